@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from footfall.cosim.verilog import to_verilog
-from footfall.events.output import whole_file
+from footfall.events.options import WordFormat
 from footfall.gateware.core import DEFAULT_SENSOR, Core
-from footfall.gateware.ports.axi import Address, AxiCore, WordFormat
+from footfall.gateware.ports.axi import Address, AxiCore
 from footfall.spec.budgets import Budget
 from footfall.spec.model import Design, Model
 from footfall.spec.registers import REGISTER_MAP, register_values
@@ -42,7 +42,7 @@ def write_verilog(
     settings = settings or Settings.of(front_end, DEFAULT_SENSOR)
     defaults = register_values(front_end, settings, model.head.min_logit(min_score))
     core = Core(model, design, budget, max_overlap=settings.overlap, defaults=defaults)
-    identity = model.frame_identity if design == "frontend" else model.identity
+    identity = model.identity_as(design)
     lines = [
         f"footfall's {design} design for the model {identity:08x}. s_axis takes {words} words.",
         "AXI4-Lite registers, with their values after reset:",
@@ -53,5 +53,4 @@ def write_verilog(
         *(f"  {at:#05x} {at.name.lower()}, {text}" for at, text in _EXTRA_REGISTERS.items()),
     ]
     verilog = to_verilog(AxiCore(core, identity, words), f"footfall_{design}")
-    with whole_file(path) as scratch:
-        scratch.write_text("".join(f"// {line}\n" for line in lines) + verilog)
+    path.write_text("".join(f"// {line}\n" for line in lines) + verilog)

@@ -18,9 +18,7 @@ _log = logging.getLogger(__name__)
 
 def runs(status: Status, model: Model) -> bool:
     """Whether the bitstream was built from this model, as far as its design holds the model."""
-    return status.identity == (
-        model.frame_identity if status.design == "frontend" else model.identity
-    )
+    return status.identity == model.identity_as(status.design)
 
 
 def check_bitstream(link: Link, model: Model, design: Design | None) -> None:

@@ -5,11 +5,13 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In
 
+from footfall.gateware.arithmetic import times
 from footfall.gateware.cell_memory import CellMemory
+from footfall.gateware.delays import staged
 from footfall.gateware.encodings import Arrival, CellLogic
 from footfall.gateware.registers import REGISTERS
 from footfall.gateware.steps import STEP, StepKind
-from footfall.gateware.streams import Pipeline, Stage, stream_ports, times
+from footfall.gateware.streams import Pipeline, Stage, stream_ports
 from footfall.spec.budgets import Budget
 from footfall.spec.encodings import SURFACE_FRACTION_BITS
 from footfall.spec.front_end import ELAPSED_BITS, FrontEnd
@@ -109,7 +111,7 @@ class Accumulator(Stage):
         ahead: list[tuple[Value, Value]] = []
         for _ in range(0 if single_port else _WRITE_DELAY):
             valid, before = ahead[-1] if ahead else (events.valid, address)
-            ahead.append((_delayed(m, valid), _delayed(m, before)))
+            ahead.append((staged(m, valid, reset=True), staged(m, before)))
         surfaces = {n: events[f"elapsed{n}"] * self.registers.surface_scale for n in timed}
         events.step(
             follows=Cat(valid & (before == address) for valid, before in ahead),
@@ -121,7 +123,7 @@ class Accumulator(Stage):
         for n in range(len(banks)):
             written = [Signal(self._logic.state_bits, name=f"written{n}", reset_less=True)]
             for _ in ahead[1:]:
-                written.append(_delayed(m, written[-1]))
+                written.append(staged(m, written[-1]))
             state = events[f"state{n}"]
             for distance in reversed(range(len(ahead))):
                 state = Mux(events["follows"][distance], written[distance], state)
@@ -146,9 +148,7 @@ class Accumulator(Stage):
             closed - 1 - bank + Mux(closed > bank, 0, self.registers.overlap + 1)
         )
         offset = (strides * self.registers.stride_ticks)[:ELAPSED_BITS]
-        return (phase + (offset if self._budget.single_port else _delayed(m, offset)))[
-            :ELAPSED_BITS
-        ]
+        return (phase + staged(m, offset, not self._budget.single_port))[:ELAPSED_BITS]
 
     def _read_out(
         self,
@@ -184,9 +184,3 @@ class Accumulator(Stage):
         cells.step(only_if=wanted, values=values)
         m.d.comb += [self.o.valid.eq(cells.valid), self.o.payload.eq(cells["values"])]
         return cells, advance & asks
-
-
-def _delayed(m: Module, value: Value) -> Signal:
-    register = Signal(value.shape(), reset_less=len(value) > 1)
-    m.d.sync += register.eq(value)
-    return register

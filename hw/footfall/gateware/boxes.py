@@ -6,15 +6,9 @@ from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.gateware.arithmetic import Expression, chosen, clamped, saturated
+from footfall.gateware.delays import register, staged
 from footfall.gateware.network.memory import Ram, read_out
-from footfall.gateware.network.pipeline import (
-    Expression,
-    chosen,
-    clamped,
-    register,
-    saturated,
-    staged,
-)
 from footfall.gateware.registers import REGISTERS
 from footfall.gateware.streams import BYTE
 from footfall.gateware.suppression import Suppressor, box_layout, candidate_layout

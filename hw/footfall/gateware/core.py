@@ -22,9 +22,8 @@ from footfall.gateware.streams import BYTE, SkidBuffer, Stage, chain, stream_por
 from footfall.gateware.windower import Windower
 from footfall.spec.budgets import Budget
 from footfall.spec.code_table import Symbols
-from footfall.spec.heads import BoxHead
 from footfall.spec.model import Design, Model
-from footfall.spec.packets import CRC_BYTES, Kind, header_bytes
+from footfall.spec.packets import CRC_BYTES, Kind, header_bytes, most_result_bytes
 from footfall.spec.plan.search import plan_for
 from footfall.spec.registers import HOT_SLOTS, register_values
 from footfall.spec.settings import Settings
@@ -142,7 +141,7 @@ def latency_cycles(model: Model, design: Design, budget: Budget) -> int:
     framing, header = _PIPELINE_CYCLES + 2 * CRC_BYTES, 2 * header_bytes(Kind.FRAME)
     if design != "frontend":
         # The header leaves while the network runs, and each escape holds the payload up a clock.
-        payload_bytes = 1 + 10 * model.head.max_boxes if isinstance(model.head, BoxHead) else 3
+        payload_bytes = most_result_bytes(model.head)
         return framing + max(plan_for(model, budget).latency_cycles, header) + payload_bytes
     frame = model.front_end.frame
     readout = frame.height * frame.width * (2 if budget.single_port else 1)

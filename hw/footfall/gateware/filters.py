@@ -8,10 +8,11 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In
 
 from footfall.events.arrays import Size
+from footfall.gateware.arithmetic import times
 from footfall.gateware.cell_memory import CellMemory
 from footfall.gateware.registers import REGISTERS
 from footfall.gateware.steps import STAMP_BITS, STEP, StepKind
-from footfall.gateware.streams import Pipeline, Stage, stream_ports, times
+from footfall.gateware.streams import Pipeline, Stage, stream_ports
 from footfall.gateware.sweeper import Job, Sweeper
 from footfall.spec.budgets import Budget
 from footfall.spec.front_end import MAX_AGE_TICKS

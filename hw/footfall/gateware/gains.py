@@ -6,7 +6,8 @@ from amaranth import C, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.network.pipeline import chosen, staged
+from footfall.gateware.arithmetic import chosen
+from footfall.gateware.delays import staged
 from footfall.spec.heads import GAIN_BITS, GAIN_CYCLES, Head
 
 

@@ -34,7 +34,7 @@ class Packetiser(Stage):
     ) -> None:
         self._model, self._capacity = model, {"max_overlap": max_overlap, "has_mask": has_mask}
         self._kind = packets.RESULT_KIND[design]
-        self._identity = model.frame_identity if design == "frontend" else model.identity
+        self._identity = model.identity_as(design)
         self._sends_table = design == "frontend" and self._identity not in packets.kept_tables()
         super().__init__(
             stream_ports(BYTE, BYTE)

@@ -6,7 +6,7 @@ from amaranth import Module, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.network.pipeline import chosen, saturated
+from footfall.gateware.arithmetic import chosen, saturated
 from footfall.gateware.registers import REGISTERS
 from footfall.gateware.streams import BYTE
 from footfall.spec.heads import LOGIT_BITS

@@ -108,9 +108,3 @@ def chain(m: Module, stages: Sequence[Any], *, buffered: bool, cut: Sequence[Any
             idle.append(link.idle)
         wiring.connect(m, link.o, sink.i)
     return Cat(idle).all()
-
-
-def times(value: Value, constant: int) -> Value:
-    """A product by shifts and adds, which leaves the chip's multipliers to the network."""
-    terms = [value << bit for bit in range(constant.bit_length()) if constant >> bit & 1]
-    return sum(terms[1:], terms[0])

@@ -6,8 +6,9 @@ from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.gateware.arithmetic import Expression, times
+from footfall.gateware.delays import register, staged
 from footfall.gateware.network.memory import Ram
-from footfall.gateware.network.pipeline import Expression, register, staged, times
 from footfall.spec.heads import LOGIT_BITS
 from footfall.spec.plan.boxes import OVERLAP_CYCLES, BoxPlan
 from footfall.spec.plan.stores import READ_CYCLES

@@ -54,7 +54,7 @@ class Chip:
     def key(self) -> str:
         """Names the RTL. The settings are run-time inputs, so one compilation serves them all."""
         model = self.model
-        identity = model.frame_identity if self.design == "frontend" else model.identity
+        identity = model.identity_as(self.design)
         parts = (model.front_end, identity, self.design, self.budget, self.settings.overlap)
         return repr((source_digest(), *parts, self.settings.hot_pixels is None))
 

@@ -3,7 +3,6 @@
 import ctypes
 import hashlib
 import logging
-import os
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from filelock import FileLock
 
 from footfall.cosim import tools
 from footfall.events.cache import cache_folder
+from footfall.events.cores import usable_cores
 from footfall.events.errors import CheckFailedError
 from footfall.events.output import whole_file
 
@@ -56,7 +56,7 @@ def _build(folder: Path, arguments: list[str]) -> Path:
     for compiled in runtime.glob("*.o"):
         shutil.copy(compiled, objects)
     levels = ["OPT_FAST=-O1", "OPT_SLOW=-O0", "OPT_GLOBAL=-O1"]
-    _run(["make", "-f", "Vtop.mk", f"-j{os.cpu_count() or 1}", *levels], objects)
+    _run(["make", "-f", "Vtop.mk", f"-j{usable_cores()}", *levels], objects)
     for compiled in objects.glob("verilated*.o"):
         with whole_file(runtime / compiled.name) as scratch:
             shutil.copy(compiled, scratch)

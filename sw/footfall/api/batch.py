@@ -16,7 +16,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from footfall.api.journal import PIECE_OUTPUTS, Journal, open_journal, pack
 from footfall.api.progress import Progress
-from footfall.api.workers import ClusterWorkers, LocalWorkers, usable_cores
+from footfall.api.workers import ClusterWorkers, LocalWorkers
+from footfall.events.cores import usable_cores
 from footfall.events.datasets import Labelled
 from footfall.events.errors import IncompleteError, InputError
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 from footfall.api.models import ModelLike, load_model, model_path
 from footfall.api.options import DEFAULTS, Options
 from footfall.events.errors import InputError
+from footfall.events.options import WORD_FORMATS, WordFormat
 from footfall.events.output import whole_file
 from footfall.spec.model import Design, Model
 from footfall.spec.model_file import METADATA_KEY, metadata
@@ -16,18 +17,17 @@ from footfall.spec.model_file import METADATA_KEY, metadata
 if TYPE_CHECKING:
     from footfall.boards.catalog import BoardLike
 
-Target = Literal["onnx", "qonnx", "hls", "verilog"]
-Words = Literal["evt2", "evt21", "evt21-legacy", "evt3"]
+ExportFormat = Literal["onnx", "qonnx", "hls", "verilog"]
 
 
 def export(
-    to: Target,
+    to: ExportFormat,
     output: str | os.PathLike[str],
     *,
     model: ModelLike = None,
     design: Design | None = None,
     board: "BoardLike" = None,
-    words: Words = "evt2",
+    words: WordFormat = "evt2",
     options: Options = DEFAULTS,
 ) -> Path:
     """Write `model` to `output`, and return that path.
@@ -39,10 +39,10 @@ def export(
     - `verilog`: the whole of `design` as an AXI-Stream core, with `board`'s parallelism. It takes
       `words`, and comes out of reset with `options`.
     """
-    if to not in get_args(Target):
-        raise InputError(f"--to takes {', '.join(get_args(Target))}, not {to!r}.")
-    if words not in get_args(Words):
-        raise InputError(f"--words takes {', '.join(get_args(Words))}, not {words!r}.")
+    if to not in get_args(ExportFormat):
+        raise InputError(f"--to takes {', '.join(get_args(ExportFormat))}, not {to!r}.")
+    if words not in WORD_FORMATS:
+        raise InputError(f"--words takes {', '.join(WORD_FORMATS)}, not {words!r}.")
     if to != "verilog" and (words, options) != ("evt2", DEFAULTS):
         raise InputError(
             f"--to {to} writes the network alone, so the front end's options and --words do not "
@@ -74,7 +74,7 @@ def export(
     return output
 
 
-def _network(model: Model, to: Target) -> bytes:
+def _network(model: Model, to: ExportFormat) -> bytes:
     if to == "onnx":
         from footfall.spec.exports.plain import to_onnx as build
     else:

@@ -13,13 +13,6 @@ from footfall.events.errors import InputError, missing_extra
 _CONNECT_S = 10
 
 
-def usable_cores() -> int:
-    """The cores that this process may use, within any container's quota."""
-    from loky import cpu_count
-
-    return int(cpu_count())
-
-
 class LocalWorkers:
     """Fresh processes, which need no `__main__` guard in the caller's script."""
 

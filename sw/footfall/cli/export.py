@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from footfall.cli.options import Board, Design, Model, with_all_options
+from footfall.events.options import WordFormat
 
 
 @with_all_options
@@ -21,7 +22,7 @@ def command(
     design: Design = None,
     board: Board = None,
     words: Annotated[
-        Literal["evt2", "evt21", "evt21-legacy", "evt3"],
+        WordFormat,
         typer.Option(help="The sensor words that the Verilog core takes."),
     ] = "evt2",
     *,

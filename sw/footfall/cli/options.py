@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from footfall.cli.startup import import_numba_without_blas
+from footfall.events.options import WordFormat
 
 Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="Recordings, or folders of them.")
@@ -117,7 +118,7 @@ _READING = [
     _reading("stream", str | None, "Which camera, in a file with several.", metavar="NAME"),
     _reading(
         "word_format",
-        Literal["evt2", "evt21", "evt21-legacy", "evt3"] | None,
+        WordFormat | None,
         "The words of a RAW stream whose header does not say.",
     ),
 ]

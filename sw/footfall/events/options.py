@@ -1,11 +1,13 @@
 """The options that settle what a file leaves open."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from footfall.events.errors import InputError
 
 US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
-WORD_FORMATS = ("evt2", "evt21", "evt21-legacy", "evt3")
+WordFormat = Literal["evt2", "evt21", "evt21-legacy", "evt3"]
+WORD_FORMATS: tuple[str, ...] = get_args(WordFormat)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,6 +39,10 @@ class Model:
             )
         return wanted or self.whole_design
 
+    def identity_as(self, design: Design) -> int:
+        """What names as much of this model as `design` holds, in that design's packets."""
+        return self.frame_identity if design == "frontend" else self.identity
+
     @cached_property
     def frame_identity(self) -> int:
         """32 bits that name the front end and code table, in each frame packet."""

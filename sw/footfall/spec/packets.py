@@ -12,7 +12,7 @@ from typing import Self
 
 from footfall.spec.code_table import CodeTable
 from footfall.spec.front_end import FrameShape
-from footfall.spec.heads import Box, Decision
+from footfall.spec.heads import Box, BoxHead, Decision, Head
 from footfall.spec.model import Design
 
 VERSION = 1
@@ -171,6 +171,11 @@ def result_payload(result: list[Box] | Decision) -> bytes:
     if isinstance(result, Decision):
         return _DECISION.pack(*result)
     return bytes([len(result)]) + b"".join(_BOX.pack(*box) for box in result)
+
+
+def most_result_bytes(head: Head) -> int:
+    """The longest `result_payload` of this head."""
+    return 1 + _BOX.size * head.max_boxes if isinstance(head, BoxHead) else _DECISION.size
 
 
 @cache

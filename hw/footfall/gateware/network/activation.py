@@ -6,8 +6,9 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.gateware.arithmetic import Expression, chosen, fields
+from footfall.gateware.delays import staged
 from footfall.gateware.network.memory import look_up
-from footfall.gateware.network.pipeline import Expression, chosen, fields, staged
 from footfall.gateware.network.sequencer import by_stage
 from footfall.spec.plan.schedule import ROUNDING_CYCLES, SEARCH_CYCLES_PER_BIT, Schedule
 from footfall.spec.plan.stores import READ_CYCLES

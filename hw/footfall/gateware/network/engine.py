@@ -6,10 +6,11 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.gateware.arithmetic import Expression, chosen, fields, times
+from footfall.gateware.delays import held, staged
 from footfall.gateware.network.activation import Activation
 from footfall.gateware.network.memory import Ram, look_up
 from footfall.gateware.network.patches import Patches
-from footfall.gateware.network.pipeline import Expression, chosen, fields, held, staged, times
 from footfall.gateware.network.pooling import Pooling
 from footfall.gateware.network.products import Products
 from footfall.gateware.network.results import Results, output_layout

@@ -9,7 +9,8 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
-from footfall.gateware.network.pipeline import Expression, chosen, staged
+from footfall.gateware.arithmetic import Expression, chosen
+from footfall.gateware.delays import staged
 from footfall.spec.plan.stores import READ_CYCLES, Store, ceil_log2
 
 

@@ -7,8 +7,9 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.gateware.arithmetic import Expression, chosen, fields
+from footfall.gateware.delays import staged
 from footfall.gateware.network.memory import Ram
-from footfall.gateware.network.pipeline import Expression, chosen, fields, staged
 from footfall.spec.plan.schedule import Schedule
 from footfall.spec.plan.stores import READ_CYCLES, ceil_log2
 from footfall.spec.plan.tables import patch_lanes

@@ -6,7 +6,8 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.network.pipeline import chosen, fields, staged
+from footfall.gateware.arithmetic import chosen, fields
+from footfall.gateware.delays import staged
 from footfall.spec.plan.schedule import WORD_CYCLES, Schedule
 
 

@@ -6,17 +6,10 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.gateware.arithmetic import Expression, any_of, fields, times
+from footfall.gateware.delays import staged
+from footfall.gateware.network.adders import Term, add_all, add_pairs
 from footfall.gateware.network.memory import look_up
-from footfall.gateware.network.pipeline import (
-    Expression,
-    Term,
-    add_all,
-    add_pairs,
-    any_of,
-    fields,
-    staged,
-    times,
-)
 from footfall.spec.plan.array import Array
 from footfall.spec.plan.schedule import WORD_CYCLES, Schedule
 from footfall.spec.plan.stores import READ_CYCLES, ceil_log2

@@ -6,8 +6,9 @@ from amaranth import Module, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.gateware.arithmetic import chosen, fields, times
+from footfall.gateware.delays import staged
 from footfall.gateware.network.memory import Ram, read_out
-from footfall.gateware.network.pipeline import chosen, fields, staged, times
 from footfall.spec.plan.schedule import Schedule
 from footfall.spec.plan.stores import READ_CYCLES, ceil_log2
 

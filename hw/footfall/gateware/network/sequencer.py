@@ -6,8 +6,9 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.gateware.arithmetic import Expression, any_of
+from footfall.gateware.delays import staged
 from footfall.gateware.network.memory import look_up
-from footfall.gateware.network.pipeline import Expression, any_of, staged
 from footfall.spec.plan.program import LOOPS, POINTERS, Program, pointer_bits
 from footfall.spec.plan.schedule import FETCH_CYCLES
 

@@ -1,7 +1,7 @@
 """The core behind AXI4-Stream and AXI4-Lite, with the names that Vivado recognises."""
 
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any
 
 from amaranth import (
     C,
@@ -18,13 +18,12 @@ from amaranth.lib import wiring
 from amaranth.lib.fifo import SyncFIFO
 from amaranth.lib.wiring import In, Out
 
+from footfall.events.options import WordFormat
 from footfall.gateware.core import Core
 from footfall.gateware.ports.vectors import Evt3Decoder, Evt21Decoder
 from footfall.gateware.streams import SkidBuffer, Stage
 from footfall.spec.registers import REGISTER_MAP
 from footfall.spec.words import REGISTER_VALUE_BITS, Command, WordType, command
-
-WordFormat = Literal["evt2", "evt21", "evt21-legacy", "evt3"]
 
 ADDRESS_BITS = 12
 WAITING_WRITES = 32

@@ -4,7 +4,7 @@ from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
-from amaranth.lib.crc.catalog import CRC32_ETHERNET
+from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -59,7 +59,7 @@ class BlockReceiver(wiring.Component):
                 m.d.sync += [byte.eq(Cat(value, 1)), fresh.eq(1)]
 
         # A bit a clock is fast enough behind a UART, and takes a third of the logic.
-        m.submodules.crc = crc = CRC32_ETHERNET(data_width=1).create()
+        m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=1).create()
         m.d.comb += [crc.data.eq(byte[0]), crc.valid.eq(byte[1:].any()), crc.start.eq(ended)]
 
         port = buffer.write_port()
