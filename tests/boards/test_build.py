@@ -41,7 +41,7 @@ def run(*arguments):
         ("tangnano9k", "presence", "none", 27),
     ],
 )
-def test_a_bitstream_meets_its_clock_and_is_cached(
+def test_a_bitstream_meets_its_clock_is_as_estimated_and_is_cached(
     board, design, sensor, least_mhz, tmp_path, monkeypatch
 ):
     assert not run(
@@ -55,6 +55,12 @@ def test_a_bitstream_meets_its_clock_and_is_cached(
         assert 0 < counts["used"] <= counts["available"] == getattr(budget, name)
     if design == "presence":
         assert report["latency_cycles"] / report["clock_mhz"] <= 10_000
+
+    estimate = api.fit(board=board, design=design, sensor=sensor)
+    assert (estimate["fits"], estimate["latency_cycles"]) == (True, report["latency_cycles"])
+    routed = {name: counts["used"] for name, counts in report["resources"].items()}
+    estimated = {name: estimate["resources"][name]["used"] for name in routed}
+    assert estimated == pytest.approx(routed, rel=0.2)
 
     monkeypatch.setattr(subprocess, "run", None)
     assert api.build(tmp_path / "again", board=board, design=design, sensor=sensor) == report
