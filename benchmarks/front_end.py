@@ -146,7 +146,7 @@ def _case(folder: Path, size: Size, kind: str) -> Iterator[Row]:
     floating = cpu_seconds(lambda: drain(map(network, frames)))
     for format in ("evt2", "evt3"):
         path, name = write_file(folder, events, size, format), readers.FORMATS[format]
-        stages = fastest(readers.peers(path, format))[1] + denoising[1] + counting[1]
+        stages = fastest(readers.peers(path, format, size))[1] + denoising[1] + counting[1]
         job = lambda path=path: drain(api.frames(path))  # noqa: E731
         yield row(f"**{name} file to frames**", job, ("peers added up", stages))
         job = lambda path=path: drain(api.detect(path))  # noqa: E731

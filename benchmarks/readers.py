@@ -1,23 +1,19 @@
-"""Reading each format beside the public readers, and memory against a recording's length.
+"""Reading each format beside the public readers. `python -m benchmarks.readers csv` times one."""
 
-`python -m benchmarks.readers` prints the timings, and `python -m benchmarks.readers memory` the
-peak memory of `convert` and `detect` at 10 and 100 million events.
-"""
-
-import os
-import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks import containers
 from benchmarks.streams import CASES, stream, write_file
 from benchmarks.timing import HEADING, Row, cpu_seconds
 from footfall.events.arrays import Events, Size
 from footfall.events.open import open_recording
-from footfall.events.writers import write_events
+from footfall.events.options import ReadOptions
+from footfall.events.recording import Recording
 
 COUNT = 2_000_000
 ROUNDS = 5
@@ -28,55 +24,134 @@ FORMATS = {
     "dat": "DAT",
     "aedat2": "AEDAT 2",
     "aedat3": "AEDAT 3.1",
+    "aedat4": "AEDAT 4",
     "npz": ".npz",
+    "csv": "CSV",
+    "seconds": "Text in seconds",
+    "dsec": "HDF5 columns",
+    "ecf": "HDF5 with ECF",
+    "bag": "ROS EventArray",
+    "mcap": "ROS EventPacket",
 }
+TOPIC = "/davis/left/events"
 
 Reader = Callable[[], int]
 
 
-def peers(path: Path, format: str) -> dict[str, Reader]:
+def peers(path: Path, format: str, size: Size) -> dict[str, Reader]:
     """Each reads the whole file in its quickest way, and returns the number of events."""
+    import aedat
+    import dv_processing
+    import eventcv
     import evt3
     import expelliarmus
     import faery
+    import h5py
+    import polars
     from evutils.io import EventReader
 
-    def evutils() -> int:
+    def with_evutils() -> int:
         with EventReader(path, n_events=1 << 18) as reader:
             return sum(map(len, reader))
 
-    readers: dict[str, Reader] = {"evutils": evutils}
-    if format in ("evt2", "evt3", "dat"):
-        readers["faery"] = lambda: sum(map(len, faery.events_stream_from_file(path)))
-        readers["expelliarmus"] = lambda: len(expelliarmus.Wizard(encoding=format).read(path))
-    if format == "evt3":
-        readers["evt3"] = lambda: sum(map(len, evt3.decode_file_batches(str(path), 1 << 16)))
-    if format == "npz":
-        readers["numpy"] = lambda: max(array.size for array in np.load(path).values())
-    return readers
+    def with_eventcv() -> int:
+        unit = {"seconds": "s", "bag": None}.get(format, "us")
+        return len(eventcv.load(str(path), sensor_size=size, time_unit=unit))
+
+    def with_evlib() -> int:
+        import evlib
+
+        return len(evlib.formats.load_events(str(path)).collect())
+
+    def with_h5py() -> int:
+        with h5py.File(path) as file:
+            return max(len(file["events"][name][:]) for name in "txyp")
+
+    def with_dv() -> int:
+        recording = dv_processing.io.MonoCameraRecording(str(path))
+        return sum(map(len, iter(recording.getNextEventBatch, None)))
+
+    def with_polars() -> int:
+        separator, header = (",", True) if format == "csv" else (" ", False)
+        return len(polars.read_csv(path, separator=separator, has_header=header))
+
+    readers: dict[str, tuple[Reader, str]] = {
+        "evutils": (with_evutils, "evt2 evt21-legacy evt3 dat aedat2 aedat3 npz csv"),
+        "faery": (lambda: sum(map(len, faery.events_stream_from_file(path))), "evt2 evt3 dat"),
+        "expelliarmus": (lambda: len(expelliarmus.Wizard(format).read(path)), "evt2 evt3 dat"),
+        "evt3": (lambda: sum(map(len, evt3.decode_file_batches(str(path), 1 << 16))), "evt3"),
+        "numpy": (lambda: max(array.size for array in np.load(path).values()), "npz"),
+        "aedat": (lambda: sum(len(part["events"]) for part in aedat.Decoder(path)), "aedat4"),
+        "dv-processing": (with_dv, "aedat4"),
+        "eventcv": (with_eventcv, "aedat4 csv seconds bag"),
+        "evlib": (with_evlib, "ecf"),
+        "h5py": (with_h5py, "dsec"),
+        "polars": (with_polars, "csv seconds"),
+    }
+    return {name: read for name, (read, formats) in readers.items() if format in formats.split()}
 
 
-def run() -> Iterator[Row]:
+def run(formats: Iterable[str] = FORMATS) -> Iterator[Row]:
     # Once a large block has been freed, glibc stops mapping fresh pages for each one. Without
     # this, peers with large buffers would be timed on page faults.
     np.ones(30 << 20, np.uint8)
-    with TemporaryDirectory() as folder:
-        for size, kind in CASES:
-            events = stream(size, kind, COUNT)
-            for format, name in FORMATS.items():
-                if format.startswith("aedat") and size.width > 640:
-                    continue
-                path = write_file(Path(folder), events, size, format)
-                assert open_recording(path).read() == events
-                seconds = _race({"footfall": _footfall(path), **peers(path, format)})
-                ours, peer = seconds.pop("footfall"), min(seconds, key=seconds.__getitem__)
-                yield Row(
-                    f"Read {name}", f"{size} {kind}", COUNT, "events", ours, peer, seconds[peer]
-                )
+    for size, kind in CASES:
+        events = stream(size, kind, COUNT)
+        # evlib cannot read ECF whose clock starts near 0.
+        events.t[:] += 5_000_000
+        for format in formats:
+            if format in ("aedat2", "aedat3") and size.width > 640:
+                continue
+            with TemporaryDirectory() as folder:
+                path = _write(Path(folder), events, size, format)
+                assert _open(path, size).read() == events
+                seconds = _race({"footfall": _footfall(path, size), **peers(path, format, size)})
+            ours = seconds.pop("footfall")
+            peer = min(seconds.items(), key=lambda item: item[1], default=())
+            yield Row(f"Read {FORMATS[format]}", f"{size} {kind}", COUNT, "events", ours, *peer)
 
 
-def _footfall(path: Path) -> Reader:
-    return lambda: sum(map(len, open_recording(path).chunks()))
+def _write(folder: Path, events: Events, size: Size, format: str) -> Path:
+    """As the usual recorder of each format would: its compression, and its size of a piece."""
+    import dv_processing
+    import polars
+
+    path = folder / {"csv": "a.csv", "seconds": "a.txt", "aedat4": "a.aedat4"}.get(format, "a.h5")
+    table = polars.DataFrame({name: getattr(events, name) for name in "txyp"})
+    if format == "csv":
+        table.write_csv(path)
+    elif format == "seconds":
+        table = table.with_columns(polars.col("t") / 1e6)
+        table.write_csv(path, separator=" ", include_header=False, float_precision=9)
+    elif format == "aedat4":
+        kind = dv_processing.io.MonoCameraWriter
+        writer = kind(str(path), kind.EventOnlyConfig("camera", size))
+        for part in table.iter_slices(10_000):
+            store = dv_processing.EventStore()
+            for t, x, y, p in part.iter_rows():
+                store.push_back(t, x, y, bool(p))
+            writer.writeEvents(store)
+    elif format == "dsec":
+        containers.dsec(path, events, size, 1 << 15)
+    elif format == "ecf":
+        containers.ecf(path, events, size, 1 << 14, forms=[2])
+    elif format in ("bag", "mcap"):
+        encoding, path = "evt3" if format == "mcap" else None, folder / f"a.{format}"
+        return containers.bag(
+            path, events, format, encoding, [TOPIC], size=size, piece=10_000, chunk_bytes=768 << 10
+        )
+    else:
+        return write_file(folder, events, size, format)
+    return path
+
+
+def _open(path: Path, size: Size) -> Recording:
+    options = ReadOptions(time_unit="s" if path.suffix == ".txt" else None)
+    return open_recording(path, size=size, options=options)
+
+
+def _footfall(path: Path, size: Size) -> Reader:
+    return lambda: sum(map(len, _open(path, size).chunks()))
 
 
 def _race(readers: dict[str, Reader]) -> dict[str, float]:
@@ -88,42 +163,5 @@ def _race(readers: dict[str, Reader]) -> dict[str, float]:
     return seconds
 
 
-def long_stream(size: Size, millions: int) -> Iterator[Events]:
-    part = stream(size, "dense", 1_000_000)
-    for n in range(millions):
-        yield Events(part.t + n * (part.t[-1] + 1), part.x, part.y, part.p)
-
-
-def peak_megabytes(*arguments: object) -> float:
-    """Of one footfall command. The peak that `wait4` reports would include this process's own."""
-    script = (
-        "import atexit, sys; from footfall.cli.main import main;"
-        "atexit.register(lambda: print(open('/proc/self/status').read()));"
-        "main(sys.argv[1:])"
-    )
-    command = [sys.executable, "-c", script, *map(str, arguments)]
-    status = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
-
-
-def memory() -> Iterator[str]:
-    size = Size(1280, 720)
-    with TemporaryDirectory() as folder:
-        raw, npz = Path(folder, "a.raw"), Path(folder, "a.npz")
-        commands = {
-            "convert RAW to .npz": ("convert", raw, npz),
-            "convert .npz to RAW": ("convert", npz, raw),
-            "detect on RAW": ("detect", raw, "-o", os.devnull),
-        }
-        peaks = []
-        # The first round compiles, which takes memory of its own.
-        for millions in (1, 10, 100):
-            write_events(raw, long_stream(size, millions), size)
-            peaks.append([peak_megabytes(*command) for command in commands.values()])
-    yield "| Command | 10 M events | 100 M events |\n|---|---|---|"
-    for name, _, short, long in zip(commands, *peaks, strict=True):
-        yield f"| {name} | {short:.0f} MB | {long:.0f} MB |"
-
-
 if __name__ == "__main__":
-    print(*(memory() if sys.argv[1:] == ["memory"] else [HEADING, *run()]), sep="\n")
+    print(*[HEADING, *run(sys.argv[1:] or FORMATS)], sep="\n")

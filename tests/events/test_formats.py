@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 import pytest
 
+from benchmarks import containers
 from benchmarks.streams import write_file
 from footfall.events.arrays import Events, Size
 from footfall.events.errors import InputError
@@ -19,7 +20,6 @@ from footfall.events.options import ReadOptions
 from footfall.events.sensors import DAVIS346
 from footfall.events.source import Damage
 from footfall.events.writers import recording_writer, write_events
-from tests.events import containers
 
 PLAIN = ["evt2", "evt21", "evt21-legacy", "evt3", "dat", "aedat2", "aedat3", "npz", "csv"]
 BAGS = [

@@ -12,6 +12,9 @@ MAX_LINE_CHARS = 1 << 16
 _SEPARATORS = (";", "\t", "|", " ", ",")
 _WORDS = {"true": 1, "on": 1, "+": 1, "false": 0, "off": 0, "-": 0}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
+_NUMERIC = re.compile(r"[+-]?\d[\d.,' ]*([eE][+-]?\d+)?")
+_WHOLE = re.compile(r"[0-9]{1,18}(?:\n[0-9]{1,18})*")
+_PLAIN = re.compile(r"[0-9]{1,19}\.[0-9]{1,19}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u00a0\u202f\u2019]\d{3})+", re.ASCII)
 
 
@@ -29,13 +32,19 @@ class Dialect:
 
         def rows(separator: str) -> int:
             dialects = cls(separator), cls(separator, ",")
-            return sum(max(d.count_numbers(line) for d in dialects) >= 4 for line in lines[-32:])
+            return sum(
+                max(d.count_numbers(d.cells(line)) for d in dialects) >= 4 for line in lines[-32:]
+            )
 
         separator = max(_SEPARATORS, key=rows)
+        if not re.search(r'[."]' if separator == "," else "[.,]", "".join(lines)):
+            return cls(separator)
         table = [cells for cells in map(cls(separator).cells, lines) if len(cells) >= 4]
+        # Only a column with a point or a comma in it can say what those stand for.
         numeric = [
-            [cell for cell in column if re.fullmatch(r"[+-]?\d[\d.,' ]*([eE][+-]?\d+)?", cell)]
+            list(filter(_NUMERIC.fullmatch, column))
             for column in zip_longest(*table, fillvalue="")
+            if re.search("[.,]", "".join(column))
         ]
         marks = (mark for mark in ".," if _is_decimal(mark, numeric))
         return cls(separator, next(marks, None if _has_groups(".", numeric) else "."))
@@ -58,6 +67,8 @@ class Dialect:
         """A cell's value, or None if it is no number. The words for polarity count as 0 and 1."""
         if cell.isascii() and cell.isdigit() and len(cell) < 19:
             return int(cell)
+        if self.decimal == "." and _PLAIN.fullmatch(cell):
+            return float(cell)
         whole, mark, fraction = cell.partition(self.decimal or "\0")
         if _GROUPED.fullmatch(whole):
             whole = re.sub(r"[^\d+-]", "", whole)
@@ -70,11 +81,18 @@ class Dialect:
             int(text) if text.lstrip("+-").isdigit() and abs(int(text)) < 1 << 63 else float(text)
         )
 
-    def count_numbers(self, line: str) -> int:
+    def numbers(self, cells: list[str]) -> list[int | float]:
+        """The values of those cells that are numbers."""
+        if _WHOLE.fullmatch("\n".join(cells)):
+            return list(map(int, cells))
+        return [value for value in map(self.number, cells) if value is not None]
+
+    def count_numbers(self, cells: list[str]) -> int:
         """A row has one polarity, so a word for it counts once."""
-        numbers = [cell for cell in self.cells(line)[:64] if self.number(cell) is not None]
-        words = sum(cell.lower() in _WORDS for cell in numbers)
-        return len(numbers) - words + bool(words)
+        if _WHOLE.fullmatch("\n".join(cells := cells[:64])):
+            return len(cells)
+        words = sum(cell.lower() in _WORDS for cell in cells)
+        return len(self.numbers(cells)) - words + bool(words)
 
 
 def is_comment(line: str) -> bool:

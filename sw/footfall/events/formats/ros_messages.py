@@ -2,12 +2,16 @@
 
 import struct
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from numba import njit
+from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
 from footfall.events.errors import InputError
 from footfall.events.evt3 import Evt3Decoder
+from footfall.events.lanes import Columns, allocate
 from footfall.events.libcaer import POLARITY_EVENT, compressed_events, polarity_events
 from footfall.events.source import Damage
 
@@ -55,12 +59,11 @@ class Message:
     def array(self) -> Events:
         """The events of an `EventArray`; if it is cut short, those that are whole."""
         count, dtype = self._number("I"), _ROS1_EVENT
-        data = bytes(self._data[self._at :])
+        data: bytes | memoryview = self._data[self._at :]
         if self._cdr:
-            data, dtype = b"\0" + data[:4] + b"\0\0" + data[4:], _CDR_EVENT
+            data, dtype = b"".join([b"\0", data[:4], b"\0\0", data[4:]]), _CDR_EVENT
         rows = np.frombuffer(data, dtype, min(count, len(data) // dtype.itemsize))
-        t = rows["s"].astype(np.int64) * 1_000_000 + rows["ns"] // 1000
-        return Events.of(t, rows["x"], rows["y"], rows["p"] != 0)
+        return Events(*_columns(rows))
 
     def packet(self) -> tuple[str, int, bytes]:
         """The encoding, time base in nanoseconds and bytes of an `EventPacket`."""
@@ -70,6 +73,15 @@ class Message:
         if self._number("B"):
             raise InputError("its events are big-endian. Record them on a little-endian machine.")
         return encoding, base_ns, bytes(self._take(self._number("I")))
+
+
+@njit(cache=True, nogil=True)
+def _columns(rows: NDArray[Any]) -> Columns:
+    t, x, y, p = allocate(len(rows))
+    for i, row in enumerate(rows):
+        t[i] = np.int64(row["s"]) * 1_000_000 + np.int64(row["ns"] // np.uint32(1000))
+        x[i], y[i], p[i] = row["x"], row["y"], row["p"] != 0
+    return t, x, y, p
 
 
 def packet_events(messages: Iterable[Message], damage: Damage) -> Iterator[Events]:

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from io import BytesIO, TextIOWrapper
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,19 +21,25 @@ from footfall.events.sensors import size_in_text
 from footfall.events.source import Reading, Source
 
 _SAMPLE_LINES = 2048
-_BLOCK_CHARS = 1 << 22
-_WORTH_POLARS_CHARS = 1 << 17
-"""Below this, importing polars takes longer than parsing in Python."""
+_BLOCK_BYTES = 1 << 20
+_WORTH_BULK_BYTES = 1 << 17
+"""Below this, loading a kernel or polars takes longer than parsing in Python."""
+
+_NOT_TEXT = "this is not a table in plain text. Save it as CSV, in UTF-8."
 
 
-def _open(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", errors="replace")
+def _decoded(stream: BinaryIO) -> TextIO:
+    return TextIOWrapper(stream, "utf-8-sig", "replace")
+
+
+def _text(data: bytes) -> str:
+    return _decoded(BytesIO(data)).read()
 
 
 def _line(stream: TextIO) -> str:
     line = stream.readline(MAX_LINE_CHARS)
     if len(line) == MAX_LINE_CHARS or "\0" in line:
-        raise InputError("this is not a table in plain text. Save it as CSV, in UTF-8.")
+        raise InputError(_NOT_TEXT)
     return line
 
 
@@ -40,14 +47,15 @@ class _Table:
     """What the first lines say: the dialect, the header, and where the rows start."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._path = path
-        with _open(path) as stream:
+        self._path, self._bulk = path, path.stat().st_size >= _WORTH_BULK_BYTES
+        with _decoded(path.open("rb")) as stream:
             lines = list(islice(iter(lambda: _line(stream), ""), _SAMPLE_LINES))
         self._dialect = dialect = Dialect.of(lines)
-        rows = [n for n, line in enumerate(lines) if self._is_row(line)]
-        widths = Counter(len(dialect.cells(lines[n])) for n in rows)
+        split = {n: dialect.cells(line) for n, line in enumerate(lines) if not is_comment(line)}
+        rows = {n: cells for n, cells in split.items() if dialect.count_numbers(cells) >= 4}
+        widths = Counter(map(len, rows.values()))
         self._width = widths.most_common(1)[0][0] if rows else 4
-        self._start = self._first_row(lines, rows[0] if rows else len(lines))
+        self._start = self._first_row(lines, min(rows, default=len(lines)))
         above = [line.strip() for line in lines[: self._start] if line.strip()]
         self._names = self._header(above)
         if not rows and not find_named(self._names):
@@ -55,21 +63,18 @@ class _Table:
                 "this is not a table of events: no row holds t, x, y and p as numbers."
             )
         self.size = size_in_text("\n".join(above)) or self._size_row(above)
-        sampled = [lines[n] for n in rows if lines[n].endswith("\n") or len(rows) == 1]
-        sample = self._sample([dialect.cells(line) for line in sampled])
+        sampled = [rows[n] for n in rows if lines[n].endswith("\n") or len(rows) == 1]
+        sample = self._sample(sampled)
         if not options.time_unit:
             options = replace(options, time_unit=self._stated_unit(above))
         self.layout = Layout.of(self._names, sample, options, text=True)
         self._whole = [sample[place].dtype.kind == "i" for place in self.layout.places]
-        for line in sampled[:1]:
-            time = "".join(dialect.cells(line)[self.layout.places[0] :][:1])
+        for cells in sampled[:1]:
+            time = "".join(cells[self.layout.places[0] :][:1])
             if re.fullmatch(r"\d([.,]\d{1,5})?E\+[1-9]\d", time):
                 raise InputError(
                     f"a spreadsheet has rounded its times to {time}. Use the original."
                 )
-
-    def _is_row(self, line: str) -> bool:
-        return not is_comment(line) and self._dialect.count_numbers(line) >= 4
 
     def _first_row(self, lines: list[str], start: int) -> int:
         # pandas numbers the columns that have no names.
@@ -78,10 +83,11 @@ class _Table:
         # A damaged first row is to be reported, and not taken for a title.
         under_header = False
         for n, line in enumerate(lines[:start]):
-            numbers = 0 if is_comment(line) else self._dialect.count_numbers(line)
+            cells = self._dialect.cells(line)
+            numbers = 0 if is_comment(line) else self._dialect.count_numbers(cells)
             if numbers >= 3 or (numbers == 2 and under_header):
                 return n
-            under_header |= bool(find_named(self._dialect.cells(line)[:64]))
+            under_header |= bool(find_named(cells[:64]))
         return start
 
     def _header(self, above: list[str]) -> list[str]:
@@ -114,28 +120,54 @@ class _Table:
 
     def _sample(self, rows: list[list[str]]) -> Columns:
         width = max(self._width, len(self._names))
-        number = self._dialect.number
-        columns = ([number(row[i]) for row in rows if i < len(row)] for i in range(width))
-        values = [[value for value in column if value is not None] for column in columns]
-        return [np.array(column) for column in values]
+        columns = ([row[i] for row in rows if i < len(row)] for i in range(width))
+        return [np.array(self._dialect.numbers(column)) for column in columns]
 
     def blocks(self, reading: Reading) -> Iterator[Events]:
-        layout, total = replace(self.layout, places=range(4)), self._path.stat().st_size
+        layout = replace(self.layout, places=range(4))
         number, last_time = self._start + 1, None
-        with _open(self._path) as stream:
-            for _ in range(self._start):
-                _line(stream)
-            while text := stream.read(_BLOCK_CHARS) + _line(stream):
-                reading.progress = stream.buffer.tell() / total
-                body, newline, unended = text.rpartition("\n")
-                parts = [self._by_polars(body) or self._by_line(body, number)]
-                number += body.count("\n") + bool(newline)
-                last_time = parts[0][0][-1] if len(parts[0][0]) else last_time
-                if self._is_cut(unended, last_time):
-                    reading.damage.cut_short = True
-                else:
-                    parts.append(self._by_line(unended, number))
-                yield from (layout.events(part, reading.damage) for part in parts if len(part[0]))
+        for data in self._whole_lines(reading):
+            if not data.endswith((b"\n", b"\r")) and self._is_cut(_text(data), last_time):
+                reading.damage.cut_short = True
+                return
+            columns, lines = self._parsed(data, number)
+            number += lines
+            if len(columns[0]):
+                last_time = columns[0][-1]
+                yield layout.events(columns, reading.damage)
+
+    def _whole_lines(self, reading: Reading) -> Iterator[bytes]:
+        """The bytes from the first row on, a block of lines at a time, then any unended line."""
+        with self._path.open(encoding="latin-1", newline="") as lines:
+            offset = sum(map(len, islice(lines, self._start)))
+        total = self._path.stat().st_size
+        with self._path.open("rb", buffering=0) as stream:
+            while stream.seek(offset) < total and (data := stream.read(_BLOCK_BYTES)):
+                # A last carriage return may have its line feed in the next block.
+                end = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+                if not end and len(data) >= min(MAX_LINE_CHARS, _BLOCK_BYTES):
+                    raise InputError(_NOT_TEXT)
+                offset += end or len(data)
+                reading.progress = offset / total
+                yield data[: end or None]
+
+    def _parsed(self, data: bytes, first_number: int) -> tuple[list[NDArray[Any]], int]:
+        """The columns of these lines, by the quickest way that suits them, and how many lines."""
+        if self._bulk:
+            from footfall.events.like_rows import read_like_rows
+
+            if columns := read_like_rows(data, self._wanted_cells, self._dialect.decimal):
+                return columns, len(columns[0])
+        text = _text(data)
+        return self._by_polars(text) or self._by_line(text, first_number), text.count("\n")
+
+    def _wanted_cells(self, line: str) -> list[str]:
+        cells = self._dialect.cells(line)
+        fits = self._fits(cells) and not is_comment(line)
+        return [cells[place] for place in self.layout.places] if fits else []
+
+    def _fits(self, cells: Sequence[str]) -> bool:
+        return max(self.layout.places) < len(cells) <= max(self._width, len(self._names))
 
     def _is_cut(self, line: str, last_time: float | None) -> bool:
         """Whether a last line with no newline lacks a cell, or the last digits of its time."""
@@ -150,7 +182,7 @@ class _Table:
 
     def _by_polars(self, text: str) -> list[NDArray[Any]] | None:
         """None for whatever is not a regular table, which `_by_line` then reads or explains."""
-        if len(text) < _WORTH_POLARS_CHARS or not self._dialect.decimal:
+        if not (self._bulk and self._dialect.decimal):
             return None
         import polars
 
@@ -180,7 +212,7 @@ class _Table:
         return [np.array([row[i] for row in rows]) for i in range(4)]
 
     def _row(self, cells: Sequence[str], number: int) -> list[int | float]:
-        if not max(self.layout.places) < len(cells) <= max(self._width, len(self._names)):
+        if not self._fits(cells):
             raise InputError(
                 f"line {number} has {len(cells)} cell(s), where the others have {self._width}. "
                 "Correct it, or put # before it."

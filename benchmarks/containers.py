@@ -1,6 +1,10 @@
-"""Files of known events in the containers that other libraries write."""
+"""Files of known events in the containers that other libraries write.
+
+`piece` is the events in a chunk, packet or message. Its defaults suit the tests.
+"""
 
 import struct
+from itertools import cycle
 
 import h5py
 import hdf5plugin
@@ -9,6 +13,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from benchmarks.streams import evt3_words
+from footfall.events.sensors import DAVIS346
 
 ROS_TYPES = {
     "dvs_msgs/msg/Event": "uint16 x\nuint16 y\nbuiltin_interfaces/Time ts\nbool polarity",
@@ -26,18 +31,20 @@ def table(events, dtype=(("x", "<u2"), ("y", "<u2"), ("p", "<i2"), ("t", "<i8"))
     return rows
 
 
-def dsec(path, events):
+def dsec(path, events, size=DAVIS346, piece=500):
     with h5py.File(path, "w") as file:
-        file["t_offset"], file["events/width"], file["events/height"] = events.t[0], 346, 260
+        file["t_offset"], file["events/width"], file["events/height"] = events.t[0], *size
         columns = {"t": (events.t - events.t[0]).astype("u4"), "x": events.x, "y": events.y}
         for name, values in (columns | {"p": events.p}).items():
-            file.create_dataset(f"events/{name}", data=values, chunks=(500,), **hdf5plugin.Blosc())
+            file.create_dataset(
+                f"events/{name}", data=values, chunks=(piece,), **hdf5plugin.Blosc()
+            )
 
 
-def metavision(path, events):
+def metavision(path, events, size=DAVIS346, piece=250):
     with h5py.File(path, "w") as file:
-        file.attrs["geometry"] = "346x260"
-        file.create_dataset("CD/events", data=table(events), chunks=(250,))
+        file.attrs["geometry"] = str(size)
+        file.create_dataset("CD/events", data=table(events), chunks=(piece,))
 
 
 def runs(values):
@@ -47,11 +54,13 @@ def runs(values):
 
 def ecf_block(events, form):
     """`form` 2 packs y, x and p; 1 packs x and p; 0 has masks of x."""
-    out, now = struct.pack("<Iq", len(events) << 2 | form, events.t[0]), int(events.t[0])
+    now = int(events.t[0])
+    out = bytearray(struct.pack("<Iq", len(events) << 2 | form, now))
     for t, count in runs(events.t):
         step, now = t - now, t
         if step >= 15:
-            out, step = out + bytes(0xF0 | int(digit, 16) for digit in f"{step:x}"[::-1]), 0
+            out += bytes(0xF0 | int(digit, 16) for digit in f"{step:x}"[::-1])
+            step = 0
         out += (
             struct.pack("<BH", step << 4 | 15, count) if count > 14 else bytes([step << 4 | count])
         )
@@ -67,7 +76,7 @@ def ecf_block(events, form):
             b >> third << 2 * third | c % (1 << 2 * third),
             c >> 2 * third << 3 * third | d,
         ]
-        return out + np.stack(words, axis=1).astype(f"<u{2 * form}").tobytes()
+        return bytes(out) + np.stack(words, axis=1).astype(f"<u{2 * form}").tobytes()
     words, last = [], 0
     for x in events.x.tolist():
         if words and last < x <= (words[-1] >> 5) + 5:
@@ -78,16 +87,16 @@ def ecf_block(events, form):
     out += np.array(words, "<u2").tobytes()
     for p, count in runs(events.p):
         out += struct.pack("<BH", p << 7 | 127, count) if count > 126 else bytes([p << 7 | count])
-    return out
+    return bytes(out)
 
 
-def ecf(path, events):
+def ecf(path, events, size=DAVIS346, piece=401, forms=(0, 1, 2)):
     with h5py.File(path, "w") as file:
-        file.attrs["geometry"] = np.bytes_("346x260")
-        packing = {"chunks": (401,), "compression": 0x8ECF, "allow_unknown_filter": True}
+        file.attrs["geometry"] = np.bytes_(str(size))
+        packing = {"chunks": (piece,), "compression": 0x8ECF, "allow_unknown_filter": True}
         rows = file.create_dataset("CD/events", (len(events),), table(events).dtype, **packing)
-        for n, start in enumerate(range(0, len(events), 401)):
-            rows.id.write_direct_chunk((start,), ecf_block(events[start : start + 401], n % 3))
+        for start, form in zip(range(0, len(events), piece), cycle(forms)):
+            rows.id.write_direct_chunk((start,), ecf_block(events[start : start + piece], form))
 
 
 def flatbuffer(name, fields, tail):
@@ -138,7 +147,17 @@ def packet_bytes(events, encoding):
     return int(t[0]) * 1000, data.ravel().view(np.uint8)
 
 
-def bag(path, events, storage, encoding=None, topics=("/camera/events",), compress=False):
+def bag(
+    path,
+    events,
+    storage,
+    encoding=None,
+    topics=("/camera/events",),
+    compress=False,
+    size=DAVIS346,
+    piece=300,
+    chunk_bytes=5000,
+):
     """An `EventArray` topic, or with an `encoding` an `EventPacket` one. Returns the bag's file."""
     ros1 = storage == "bag"
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST)
@@ -147,9 +166,11 @@ def bag(path, events, storage, encoding=None, topics=("/camera/events",), compre
     stamp = store.types["builtin_interfaces/msg/Time"]
     header = store.types["std_msgs/msg/Header"](*[0] * ros1, stamp(0, 0), "left")
     kind = "event_camera_msgs/msg/EventPacket" if encoding else "dvs_msgs/msg/EventArray"
-    parts = [events[start : start + 300] for start in range(0, len(events), 300)]
+    parts = [events[start : start + piece] for start in range(0, len(events), piece)]
     if encoding == "evt3":
-        contents = [(0, words.view("u1")) for words in np.array_split(evt3_words(events), 10)]
+        contents = [
+            (0, words.view("u1")) for words in np.array_split(evt3_words(events), len(parts))
+        ]
     elif encoding:
         contents = [packet_bytes(part, encoding) for part in parts]
     if encoding:
@@ -162,7 +183,7 @@ def bag(path, events, storage, encoding=None, topics=("/camera/events",), compre
         ]
     if ros1:
         writer, serialise = rosbag1.Writer(path), store.serialize_ros1
-        writer.chunk_threshold = 5000
+        writer.chunk_threshold = chunk_bytes
         if compress:
             writer.set_compression(writer.CompressionFormat.LZ4)
     else:
@@ -173,6 +194,6 @@ def bag(path, events, storage, encoding=None, topics=("/camera/events",), compre
         for topic in topics:
             connection = writer.add_connection(topic, kind, typestore=store)
             for n, body in enumerate(bodies):
-                message = store.types[kind](header, 260, 346, *body)
+                message = store.types[kind](header, size.height, size.width, *body)
                 writer.write(connection, n + 1, serialise(message, kind))
     return path if ros1 else next(path.glob(f"*.{storage}"))
