@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from footfall import api
+from footfall.api.backends import Backend
 from footfall.cli.main import main
 from footfall.events.errors import InputError
+from footfall.golden.packetiser import result_packet
 
 NAME = "<img src=x onerror=alert(1)><!--<script>$data&amp;"
 BUILD = {
@@ -55,6 +57,27 @@ def test_a_long_recording_without_labels_makes_a_small_page(tmp_path):
     api.report(tmp_path / "a.npz", tmp_path / "a.html", model="presence")
     data = data_of(tmp_path / "a.html")
     assert (data["totals"]["windows"], len(data["frames"]), data["accuracy"]) == (701, 351, None)
+
+
+@pytest.mark.parametrize("kind", ["frames", "results"])
+def test_packets_give_the_boxes_of_their_recording(walk, page, tmp_path, kind):
+    packets, expected = tmp_path / "a.ffp", data_of(page)
+    if kind == "frames":
+        api.encode(walk, packets)
+    else:
+        golden = Backend(model=api.load_model(), options=api.Options(min_score=0.01))
+        sent = (
+            result_packet(number, window, golden.find(window), golden.model)
+            for number, window in enumerate(api.frames(walk))
+        )
+        packets.write_bytes(b"".join(packet.to_bytes() for packet in sent))
+    api.report(packets, tmp_path / "a.html")
+    data = data_of(tmp_path / "a.html")
+    assert data["totals"]["packet_bytes"] == packets.stat().st_size
+    assert [f["boxes"] for f in data["frames"]] == [f["boxes"] for f in expected["frames"]]
+    pictures = {frame["png"] for frame in data["frames"]}
+    assert len(pictures) == (10 if kind == "frames" else 1)
+    assert len(list(api.with_video(api.detect(packets), packets, tmp_path / "a.gif"))) == 10
 
 
 def test_a_bad_build_or_output_is_refused(walk, tmp_path):

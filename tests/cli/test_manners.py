@@ -7,11 +7,17 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from footfall.api.backends import BackendName
+from footfall.cli import options
 from footfall.cli.main import COMMANDS
 from footfall.cli.options import parse_duration_us
+from footfall.golden import hot_pixels
+from footfall.spec import link
+from footfall.spec.model import Design
 
 FOOTFALL = [sys.executable, "-m", "footfall.cli"]
 READERS = [
@@ -70,6 +76,45 @@ def test_an_output_never_replaces_an_input(footfall, street, command):
     Path("a.npz").write_bytes(street.read_bytes())
     assert footfall(command, "a.npz", "-o", "./a.npz").status == 2
     assert Path("a.npz").read_bytes() == street.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("a.npz", ["detect", "--hot-pixels-from", "a.npz", "-o"]),
+        ("a.npz", ["frames", "--hot-pixels-from", "a.npz", "-o"]),
+        ("a.npz", ["encode", "--hot-pixels-from", "a.npz", "-o"]),
+        ("a.npz", ["report", "--hot-pixels-from", "a.npz", "-o"]),
+        ("a.mp4", ["detect", "--fuse", "--frames", "a.mp4", "--video"]),
+    ],
+)
+def test_an_output_never_replaces_a_file_that_an_option_names(footfall, street, name, words):
+    footfall("convert", street, "a.npz")
+    footfall("detect", street, "--video", "a.mp4")
+    before = Path(name).read_bytes()
+    done = footfall(*words, name, street)
+    assert (done.status, Path(name).read_bytes()) == (2, before)
+    assert "would replace an input" in done.err
+
+
+@pytest.mark.parametrize("stages", [["--track"], ["--fuse"]])
+def test_hot_pixels_are_found_once(footfall, monkeypatch, stages):
+    footfall("simulate", "-o", "a.npz", "--seconds", 0.08, "--size", "64x48")
+    passes = []
+    monkeypatch.setattr(hot_pixels, "find_hot_pixels", lambda *_: passes.append(1) or ())
+    assert footfall("eval", "a.npz", "--hot-pixels", *stages).status == 0
+    assert passes == [1]
+
+
+def test_the_choices_that_help_shows_are_those_of_the_api():
+    def choices(annotation):
+        kind = get_args(annotation)[0]
+        return get_args(get_args(kind)[0] if type(None) in get_args(kind) else kind)
+
+    assert choices(options.Backend) == get_args(BackendName)
+    assert choices(options.Design) == get_args(Design)
+    assert choices(options.Sensor) == get_args(link.Sensor)
+    assert options.BAUD == link.BAUD
 
 
 def test_durations():

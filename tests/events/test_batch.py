@@ -14,7 +14,7 @@ import pytest
 
 from footfall.api.batch import Batch
 from footfall.events.errors import IncompleteError, InputError
-from footfall.events.output import whole_file
+from footfall.events.output import until_failure, whole_file
 from tests.events.jobs import Lines
 
 ROOT = Path(__file__).parents[2]
@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture
 def job(tmp_path, monkeypatch):
-    monkeypatch.setattr("footfall.api.journal.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setenv("FOOTFALL_CACHE", str(tmp_path / "cache"))
     (tmp_path / "marks").mkdir()
     return Lines(tmp_path / "marks")
 
@@ -54,9 +54,10 @@ def until(condition):
 def test_a_bad_file_is_reported_and_the_rest_are_kept(tmp_path, job, jobs, caplog):
     many = " ".join(map(str, range(600)))
     paths, shown = files(tmp_path, [many, "a bad b", "note", "", *"cdefghijklmn"]), []
-    with pytest.raises(IncompleteError, match="1 of 16"), whole_file(tmp_path / "out") as scratch:
-        with scratch.open("w") as out:
-            out.writelines(f"{line} " for line in Batch(jobs=jobs).map(job, paths, shown.append))
+    lines = Batch(jobs=jobs).map(job, paths, shown.append)
+    with pytest.raises(IncompleteError, match="1 of 16"), until_failure(lines) as kept:
+        with whole_file(tmp_path / "out") as scratch:
+            scratch.write_text(" ".join(kept))
     assert (tmp_path / "out").read_text().split() == [*many.split(), "a", "note", *"cdefghijklmn"]
     assert caplog.messages == [f"{paths[1]}: bad", "f2 has a note"]
     assert shown == sorted(shown) and shown[-1] == 1
@@ -84,6 +85,7 @@ def test_a_stopped_run_resumes_but_not_over_a_changed_file(tmp_path, job, caplog
     assert len(list(islice(run, 400))) == 400
     run.close()
     assert started(job) == ["f0", "f1", "f2"]
+    assert (tmp_path / "cache/runs").stat().st_mode & 0o777 == 0o700
     paths[1].write_text("changed")
     caplog.clear()
     assert list(Batch().map(job, paths)) == ["note", "changed", *"c" * 600, "d"]
@@ -102,15 +104,14 @@ def test_two_runs_at_once_do_not_share_a_journal(tmp_path, job):
 def test_a_stop_leaves_no_process_and_keeps_what_was_done(tmp_path, job, stop):
     paths = files(tmp_path, ["a", "wait", "wait"])
     script = (
-        "import signal, sys, pathlib, footfall.api.journal as journal\n"
+        "import signal, sys, pathlib\n"
         "from footfall.api.batch import Batch\n"
         "from tests.events.jobs import Lines\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "cache, marks, *paths = map(pathlib.Path, sys.argv[1:])\n"
-        "journal.user_cache_path = lambda _: cache\n"
+        "marks, *paths = map(pathlib.Path, sys.argv[1:])\n"
         "for line in Batch(jobs=2).map(Lines(marks), paths): print(line, flush=True)"
     )
-    command = [sys.executable, "-c", script, tmp_path / "cache", job.marks, *paths]
+    command = [sys.executable, "-c", script, job.marks, *paths]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline() == b"a\n"

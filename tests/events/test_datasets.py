@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.streams import write_file
+from footfall.api.outputs import save_results
 from footfall.events.arrays import LABEL, Events, Size
 from footfall.events.datasets import find_labelled
 from footfall.events.errors import IncompleteError, InputError
@@ -205,7 +206,7 @@ def test_exports_read_back_as_labels(tmp_path, format, name):
         raise IncompleteError("1 of 3 recordings failed")
 
     with pytest.raises(IncompleteError):
-        write_detections(some_failed(), tmp_path / name, format)
+        save_results(some_failed(), tmp_path / name, format=format)
     put(tmp_path / "a.npz", walk(160_000))
     put(tmp_path / "b.npz", walk(160_000))
     for found in find_labelled([tmp_path], label_rate_hz=25):

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from footfall.events.arrays import Events, Size
+from footfall.events.cursor import EventCursor
 from footfall.spec.view import View
-from footfall.vision.activity import EventCursor, blob, count_events, flow
+from footfall.vision.activity import blob, count_events, flow
 from footfall.vision.results import Detection, Result
 from footfall.vision.tracking import Tracker, track
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from footfall.api.batch import Batch
 from footfall.api.evaluation import ALL_LABELS, Paths, Scoring
+from footfall.api.inputs import input_files
 from footfall.api.options import DEFAULTS, Options
 from footfall.api.progress import Progress, reporting
 from footfall.events.datasets import Labelled
@@ -42,12 +43,9 @@ def fit_baseline(
     if any(item.split == "train" for item in items):
         items = [item for item in items if item.split in ("train", None)]
     job = _Examples(FrontEnd(), clustering, options, scoring)
-    with whole_file(Path(output), inputs=[p for item in items for p in item.files]) as scratch:
-        try:
-            rows = list((batch or Batch()).map(job, items, progress))
-        except InputError as error:
-            # Unlike results, a baseline from some of the recordings is not worth keeping.
-            raise InputError(str(error)) from error
+    inputs = input_files([path for item in items for path in item.files], options=options)
+    with whole_file(Path(output), inputs=inputs) as scratch:
+        rows = list((batch or Batch()).map(job, items, progress))
         scratch.write_text(
             Baseline.fit(rows, job.front_end, clustering, classifier, seed).to_json()
         )

@@ -10,9 +10,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from footfall.api.inputs import input_files
 from footfall.api.models import SHIPPED, ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
-from footfall.api.progress import reporting
+from footfall.api.progress import Progress, reporting
 from footfall.api.recordings import Input, open_input
 from footfall.boards import sensor_script, session
 from footfall.boards.catalog import BOARDS, BoardLike, find_board
@@ -20,13 +21,11 @@ from footfall.boards.link import Link, Status
 from footfall.boards.loader import load
 from footfall.boards.serial_port import SerialPort, VirtualPort, serial_ports
 from footfall.events.errors import CheckFailedError, InputError
-from footfall.events.output import whole_file
+from footfall.events.output import until_failure, whole_file
 from footfall.spec.link import BAUD, SENSOR_SIZES
 from footfall.spec.model import Design, Model
 from footfall.spec.packets import Packet
 from footfall.spec.registers import register_values
-
-PathLike = str | os.PathLike[str]
 
 
 def list_boards() -> dict[str, Any]:
@@ -35,7 +34,9 @@ def list_boards() -> dict[str, Any]:
     return {"boards": boards, "ports": serial_ports()}
 
 
-def flash(bitstream: PathLike, *, board: BoardLike = None, permanent: bool = False) -> None:
+def flash(
+    bitstream: str | os.PathLike[str], *, board: BoardLike = None, permanent: bool = False
+) -> None:
     """Load a folder that `build` wrote, or a bitstream file, into RAM or for good into flash.
 
     `board` is needed for a file, and for a board of your own.
@@ -81,7 +82,9 @@ def board_status(
     }
 
 
-def configure_sensor(port: str, script: PathLike, *, baud: int = BAUD) -> list[tuple[int, int]]:
+def configure_sensor(
+    port: str, script: str | os.PathLike[str], *, baud: int = BAUD
+) -> list[tuple[int, int]]:
     """Play a register script over the board's I2C bridge; return each (address, value) it reads."""
     steps = sensor_script.read_script(Path(script))
     if port == "sim":
@@ -101,7 +104,7 @@ def board_packets(
     board: BoardLike = None,
     baud: int | None = None,
     seconds: float | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Iterator[Packet]:
     """A board's packets for a recording, or without one for its sensor, for `seconds` or to Ctrl-C.
 
@@ -141,7 +144,7 @@ def board_packets(
 
 def record(
     port: str,
-    output: PathLike,
+    output: str | os.PathLike[str],
     source: Input | None = None,
     *,
     model: ModelLike = None,
@@ -153,20 +156,18 @@ def record(
 
     If the board resets or goes silent, the windows so far are written before the error is raised.
     """
-    windows = 0
-    failure = None
-    inputs = [Path(source)] if isinstance(source, str | os.PathLike) else []
-    with whole_file(Path(output), inputs=inputs) as scratch, scratch.open("wb") as file:
-        try:
-            for packet in board_packets(port, model, design, source, options, **more):
-                file.write(packet.to_bytes())
-                windows += packet.is_window
-        except CheckFailedError as error:
-            if not windows:
-                raise
-            failure = error
-    if failure:
-        raise CheckFailedError(f"{failure} The {windows} windows so far are in {output}.")
+    inputs = input_files([source], model=model, board=more.get("board"), options=options)
+    packets, windows = board_packets(port, model, design, source, options, **more), 0
+    try:
+        with until_failure(packets) as kept, whole_file(Path(output), inputs=inputs) as scratch:
+            with scratch.open("wb") as file:
+                for packet in kept:
+                    file.write(packet.to_bytes())
+                    windows += packet.is_window
+    except CheckFailedError as error:
+        if not windows:
+            raise
+        raise CheckFailedError(f"{error} The {windows} windows so far are in {output}.") from error
     return windows
 
 
@@ -217,8 +218,7 @@ def connect(
         design = loaded.design(design)
         # Only the overlap and the mask are built in, so one compilation serves other options.
         timing = Options(window_us=options.window_us, stride_us=options.stride_us)
-        size = SENSOR_SIZES["none"]
-        plain = Options(hot_pixels=options.hot_pixels or bool(options.hot_pixels_from))
+        size, plain = SENSOR_SIZES["none"], Options(hot_pixels=options.masks)
         target = Target(
             board=find_board(board, design),
             model=loaded,

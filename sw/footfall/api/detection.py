@@ -1,35 +1,26 @@
 """Recordings to boxes or decisions."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from footfall.api.backends import Backend, BackendName
 from footfall.api.batch import Batch
+from footfall.api.inputs import Inputs, input_paths, is_packet_file, names_collide
 from footfall.api.models import ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
-from footfall.api.packets import (
-    PACKET_SUFFIX,
-    check_options_fit_packets,
-    is_packet_file,
-    read_packets,
-)
+from footfall.api.packets import check_fits_packets, read_packets
 from footfall.api.pipeline import Pipeline
 from footfall.api.progress import Progress, reporting
 from footfall.api.recordings import Input, open_input
 from footfall.api.stages import NO_STAGES, Stages
 from footfall.events.errors import InputError
-from footfall.events.open import find_recordings
 from footfall.spec.model import Design
 from footfall.vision.results import Result
 
 if TYPE_CHECKING:
     from footfall.boards.catalog import BoardLike
-
-Inputs = Input | list[str | os.PathLike[str]] | list[Path] | tuple[str | os.PathLike[str], ...]
-"""One input, a folder of recordings, or a list of files and folders."""
 
 
 def detect(
@@ -77,21 +68,6 @@ def detect(
     return pipeline.results_of_packets(pipeline.packets(), port)
 
 
-def input_paths(sources: Inputs, *, packets: bool = False) -> list[Path] | None:
-    """The recordings that `sources` names, or None if it is events in memory."""
-    if isinstance(sources, str | os.PathLike):
-        sources = [sources]
-    if not isinstance(sources, list | tuple | Iterator):
-        return None
-    named: Iterable[str | os.PathLike[str]] = list(sources)
-    return find_recordings(named, also=(PACKET_SUFFIX,) if packets else ()) if named else []
-
-
-def names_collide(paths: list[Path]) -> bool:
-    """Whether results need whole paths as their `source`, since two files share a name."""
-    return len({path.name for path in paths}) < len(set(paths))
-
-
 @dataclass(frozen=True)
 class _Detect:
     pipeline: Pipeline
@@ -105,8 +81,6 @@ class _Detect:
                 recording.name = str(source)
             return reporting(self.pipeline.results(recording), recording, progress)
         path = Path(str(source))
-        check_options_fit_packets(path, backend.options)
-        if backend.on_chip:
-            raise InputError(f"{path}: a chip takes events, not packets. Use --backend onnx.")
+        check_fits_packets(path, backend)
         name = str(path) if self.whole_paths else path.name
         return self.pipeline.results_of_packets(read_packets(path, progress), name)

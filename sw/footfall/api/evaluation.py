@@ -162,7 +162,8 @@ class _Pairs:
         item = replace(item)
         recording, _ = item.open(), item.labels
         results = list(reporting(self.pipeline.results(recording), recording, progress))
-        yield self.scoring.pairs(item, results, self.pipeline.settings(recording))
+        settings = self.pipeline.backend.options.unmasked(self.pipeline.front_end, recording.size)
+        yield self.scoring.pairs(item, results, settings)
 
 
 def _held_out(items: list[Labelled]) -> list[Labelled]:

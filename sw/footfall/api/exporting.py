@@ -6,7 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal, get_args
 
-from footfall.api.models import ModelLike, load_model, model_path
+from footfall.api.inputs import input_files
+from footfall.api.models import ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
 from footfall.events.errors import InputError
 from footfall.events.options import WORD_FORMATS, WordFormat
@@ -50,7 +51,7 @@ def export(
         )
     output, loaded = Path(output), load_model(model, design=design)
     design = loaded.design(design)
-    inputs = [] if isinstance(model, Model) else [model_path(model or loaded.name)]
+    inputs = input_files(model=model or loaded.name, board=board, options=options)
     if to == "hls":
         _write_hls(loaded, output)
         return output

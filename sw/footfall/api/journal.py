@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
+from footfall.events.cache import cache_folder
 
 _KEEP_S = 14 * 24 * 3600
 PIECE_OUTPUTS = 256
@@ -71,8 +71,9 @@ def open_journal(run: str | None) -> Iterator[Journal]:
 
 
 def _folder() -> Path:
-    folder = user_cache_path("footfall") / "runs"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = cache_folder("runs")
+    # This fails on a folder of someone else's, whose pickles are not safe to load.
+    folder.chmod(0o700)
     for path in folder.iterdir():
         if path.stat().st_mtime < time.time() - _KEEP_S:
             path.unlink()

@@ -36,8 +36,3 @@ def load_model(model: ModelLike = None, *, design: Design | None = None) -> Mode
 @cache
 def _shipped(name: str) -> Model:
     return read_model(model_path(name))
-
-
-def model_files(model: ModelLike) -> list[Path]:
-    """The file that a model is read from, if any: an input that no output may replace."""
-    return [] if model is None or isinstance(model, Model) else [model_path(model)]

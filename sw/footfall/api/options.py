@@ -1,7 +1,7 @@
 """The run-time options that every back end takes."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from footfall.events.arrays import Size
 from footfall.events.options import ReadOptions
@@ -58,28 +58,39 @@ class Options:
             word_format=self.word_format,
         )
 
-    def settings(self, front_end: FrontEnd, sensor: Size | Recording) -> Settings:
-        """The settings for a recording, or for a sensor of this size."""
-        recording = sensor if isinstance(sensor, Recording) else None
-        size = sensor.size if isinstance(sensor, Recording) else Size(*sensor)
+    @property
+    def masks(self) -> bool:
+        return bool(self.hot_pixels or self.hot_pixels_from)
+
+    def view(self, sensor: Size) -> View:
         roi = Region(*self.roi) if self.roi else None
+        return View.of(Size(*sensor), roi=roi, rotate=self.rotate, flip=self.flip)
+
+    def unmasked(self, front_end: FrontEnd, sensor: Size) -> Settings:
+        """The settings but for the hot pixels, which take a pass over a recording to find."""
         return Settings.of(
             front_end,
-            View.of(size, roi=roi, rotate=self.rotate, flip=self.flip),
+            self.view(sensor),
             window_us=self.window_us,
             stride_us=self.stride_us,
             refractory_us=self.refractory_us if self.denoise else 0,
             correlation_us=self.correlation_us,
             neighbours=self.neighbours if self.denoise else 0,
             count_shift=self.count_shift,
-            hot_pixels=self._hot_pixels(recording, size),
             window_events=self.window_events,
             window_gap_us=self.window_gap_us,
         )
 
-    def _hot_pixels(self, recording: Recording | None, size: Size) -> Pixels | None:
-        if not (self.hot_pixels or self.hot_pixels_from):
-            return None
+    def settings(self, front_end: FrontEnd, sensor: Size | Recording) -> Settings:
+        """The settings for a recording, or for a sensor of this size."""
+        recording = sensor if isinstance(sensor, Recording) else None
+        size = sensor.size if isinstance(sensor, Recording) else Size(*sensor)
+        settings = self.unmasked(front_end, size)
+        if not self.masks:
+            return settings
+        return replace(settings, hot_pixels=self._hot_pixels(recording, size))
+
+    def _hot_pixels(self, recording: Recording | None, size: Size) -> Pixels:
         from footfall.events.open import open_recording
         from footfall.golden.hot_pixels import find_hot_pixels
 

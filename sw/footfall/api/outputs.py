@@ -1,12 +1,11 @@
 """Results to a file."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from footfall.events.errors import CheckFailedError
-from footfall.events.output import whole_file
+from footfall.events.output import until_failure, whole_file
 from footfall.vision.results import Result
 
 ResultFormat = Literal["jsonl", "coco", "mot", "prophesee"]
@@ -24,24 +23,11 @@ def save_results(
 
     If a board fails midway, or some of the recordings do, the results so far are kept.
     """
-    failures = []
+    with until_failure(results) as kept:
+        if format == "jsonl":
+            with whole_file(Path(output), inputs=inputs) as scratch, scratch.open("w") as file:
+                file.writelines(f"{result.to_json()}\n" for result in kept)
+        else:
+            from footfall.vision.exports import write_detections
 
-    def until_failure() -> Iterator[Result]:
-        result = None
-        try:
-            for result in results:
-                yield result
-        except CheckFailedError as error:
-            if result is None:
-                raise
-            failures.append(error)
-
-    if format == "jsonl":
-        with whole_file(Path(output), inputs=inputs) as scratch, scratch.open("w") as file:
-            file.writelines(f"{result.to_json()}\n" for result in until_failure())
-    else:
-        from footfall.vision.exports import write_detections
-
-        write_detections(until_failure(), Path(output), format, stride_us=stride_us, inputs=inputs)
-    if failures:
-        raise failures[0]
+            write_detections(kept, Path(output), format, stride_us=stride_us, inputs=inputs)

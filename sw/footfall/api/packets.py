@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from footfall.api.backends import Backend, BackendName
-from footfall.api.models import ModelLike, load_model, model_files
+from footfall.api.inputs import input_files, is_packet_file
+from footfall.api.models import ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
 from footfall.api.progress import Progress, reporting
 from footfall.api.recordings import Input, open_input
@@ -25,7 +26,6 @@ from footfall.spec.window import Window
 if TYPE_CHECKING:
     from footfall.boards.catalog import BoardLike
 
-PACKET_SUFFIX = ".ffp"
 
 _BLOCK_BYTES = 1 << 18
 _MOST_BYTES_BEFORE_A_PACKET = 1 << 24
@@ -45,7 +45,7 @@ def frames(
 ) -> Iterator[Window]:
     """Each window of a recording or packet file, with the frame that the network takes."""
     if is_packet_file(source):
-        check_options_fit_packets(source, options)
+        _check_options(source, options)
         return decode(Path(str(source)), model=model, progress=progress)
     recording = open_input(source, options)
     runner = _front_end(model, backend, board, port, options)
@@ -72,7 +72,7 @@ def encode(
         packets = runner.packets(recording)
     else:
         packets = frame_packets(runner.windows(recording), runner.model)
-    inputs = [*filter(None, [recording.path]), *model_files(model)]
+    inputs = input_files([recording.path], model=model, board=board, options=options)
     with whole_file(Path(output), inputs=inputs) as scratch, scratch.open("wb") as file:
         size = sum(file.write(p.to_bytes()) for p in reporting(packets, recording, progress))
         if not size:
@@ -144,11 +144,14 @@ def read_packets(path: Path, progress: Progress | None = None) -> Iterator[Packe
         _log.warning("%s: the stream begins again %d time(s)", path, reader.restarts)
 
 
-def is_packet_file(source: object) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == PACKET_SUFFIX
+def check_fits_packets(path: Path, backend: Backend) -> None:
+    """Refuse a back end that needs events, or that has options for them."""
+    _check_options(path, backend.options)
+    if backend.on_chip:
+        raise InputError(f"{path}: a chip takes events, not packets. Use --backend onnx.")
 
 
-def check_options_fit_packets(source: object, options: Options) -> None:
+def _check_options(source: object, options: Options) -> None:
     if replace(options, min_score=None, size=None) != DEFAULTS:
         raise InputError(
             f"{source}: packets hold finished frames, so front-end options cannot change them. "

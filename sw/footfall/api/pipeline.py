@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from footfall.api.backends import Backend
 from footfall.api.branches import branch
-from footfall.api.models import load_model, model_files
+from footfall.api.inputs import input_files
+from footfall.api.models import load_model
 from footfall.api.stages import Stages
 from footfall.events.arrays import Events
 from footfall.events.errors import InputError
@@ -63,12 +64,13 @@ class Pipeline:
         for path in filter(None, (stages.frames, stages.frame_onnx)):
             if not Path(path).is_file():
                 raise InputError(f"{path}: no such file. Check the path.")
+        files_read = input_files(options=backend.options, stages=stages)
         return cls(
             backend=replace(backend, stages=stages),
             stages=stages,
             baseline=_load_baseline(str(stages.baseline)) if stages.baseline else None,
             frame_model=load_model(stages.frame_model) if stages.frame_model else backend.model,
-            stamps=tuple(path.stat().st_mtime_ns for path in stage_files(stages)),
+            stamps=tuple(path.stat().st_mtime_ns for path in files_read),
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -109,7 +111,7 @@ class Pipeline:
         if not stages.tracks:
             return self._above_min_score(self._untracked(recording))
         first, second = self.branch(recording, 2)
-        view = self.settings(recording).view
+        view = self.backend.options.view(recording.size)
         return self._tracked(self._untracked(first), view, second.chunks())
 
     def packets(self) -> Iterator[Packet]:
@@ -160,7 +162,8 @@ class Pipeline:
         from footfall.api.grey_frames import aligned
         from footfall.vision.fusion import fuse
 
-        join = partial(fuse, detector=self._frame_detector, view=self.settings(recording).view)
+        view = self.backend.options.view(recording.size)
+        join = partial(fuse, detector=self._frame_detector, view=view)
         return aligned(results, recording, self.stages, join)
 
     def _above_min_score(self, results: Iterator[Result]) -> Iterator[Result]:
@@ -198,13 +201,6 @@ class Pipeline:
             _log.info(
                 "%s: line %s: %d forward, %d backward", result and result.source, where, *counts
             )
-
-
-def stage_files(stages: Stages) -> list[Path]:
-    """The files that these stages read, which no output may replace."""
-    named = (stages.frames, stages.frame_onnx, stages.baseline)
-    paths = [Path(name) for name in named if name] + model_files(stages.frame_model)
-    return [path for path in paths if path.is_file()]
 
 
 def _load_baseline(name: str) -> "Baseline":

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.api.options import DEFAULTS, Options
-from footfall.api.progress import reporting
+from footfall.api.progress import Progress, reporting
 from footfall.events.arrays import Events
 from footfall.events.open import open_recording
 from footfall.events.recording import Recording
@@ -31,7 +30,7 @@ def open_input(source: Input, options: Options = DEFAULTS) -> Recording:
 
 
 def info(
-    source: Input, *, options: Options = DEFAULTS, progress: Callable[[float], None] | None = None
+    source: Input, *, options: Options = DEFAULTS, progress: Progress | None = None
 ) -> dict[str, Any]:
     """Read a whole recording and describe it. The times are None if it has no event."""
     recording = open_input(source, options)
@@ -65,7 +64,7 @@ def convert(
     *,
     compress: bool = False,
     options: Options = DEFAULTS,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> int:
     """Write a recording as `.npz`, EVT2 `.raw` or `.csv`, and return its number of events.
 

@@ -22,13 +22,12 @@ if TYPE_CHECKING:
     from footfall.scenes.assets import Assets
     from footfall.scenes.recordings import Simulation
 
-PathLike = str | os.PathLike[str]
 MAX_COUNT = 1_000_000
 _LABEL_FILES = ("bbox", "ignore", "windows")
 
 
 def simulate(
-    output: PathLike,
+    output: str | os.PathLike[str],
     *,
     scenario: str = "street",
     size: tuple[int, int] = (346, 260),
@@ -39,7 +38,7 @@ def simulate(
     noise_hz: float | None = None,
     light: str | None = None,
     grey: bool = True,
-    assets: Iterable[PathLike] = (),
+    assets: Iterable[str | os.PathLike[str]] = (),
     progress: Progress | None = None,
 ) -> list[Path]:
     """Write `count` recordings, with seeds from `seed` up, and return their paths.
@@ -82,8 +81,8 @@ def simulate(
 
 
 def simulate_video(
-    video: PathLike,
-    output: PathLike,
+    video: str | os.PathLike[str],
+    output: str | os.PathLike[str],
     *,
     size: tuple[int, int] | None = None,
     seconds: float | None = None,

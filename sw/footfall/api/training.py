@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from footfall.api.models import ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
+from footfall.api.progress import Progress
 from footfall.api.simulation import load_assets
 from footfall.events.datasets import Labelled, find_labelled
 from footfall.events.errors import InputError, missing_extra
@@ -21,17 +22,15 @@ from footfall.spec.model_file import MAX_NAME
 if TYPE_CHECKING:
     from footfall.models.training import Outcome
 
-PathLike = str | os.PathLike[str]
-
 
 def train(
-    recipe: PathLike,
-    output: PathLike,
+    recipe: str | os.PathLike[str],
+    output: str | os.PathLike[str],
     *,
-    data: Iterable[PathLike] = (),
-    validation: Iterable[PathLike] = (),
+    data: Iterable[str | os.PathLike[str]] = (),
+    validation: Iterable[str | os.PathLike[str]] = (),
     start: ModelLike = None,
-    assets: Iterable[PathLike] = (),
+    assets: Iterable[str | os.PathLike[str]] = (),
     steps: int | None = None,
     minutes: float | None = None,
     seed: int | None = None,
@@ -39,7 +38,7 @@ def train(
     person_class: str | int | None = None,
     label_rate_hz: float | None = None,
     options: Options = DEFAULTS,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> "Outcome":
     """Train `recipe`, a TOML file or `yolo`, `presence` or `finetune`, and write a model file.
 
@@ -74,7 +73,7 @@ def train(
     return run_training(source, output, minutes=minutes, workers=workers, progress=progress)
 
 
-def save_model(network: Any, path: PathLike, **details: Any) -> Model:
+def save_model(network: Any, path: str | os.PathLike[str], **details: Any) -> Model:
     """Write a Brevitas chain as a model file: see `footfall.models.save.save_model`."""
     with _training_extra():
         from footfall.models import save

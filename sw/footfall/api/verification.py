@@ -4,12 +4,13 @@ import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import tee, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from footfall.api.backends import Backend
-from footfall.api.detection import Inputs, input_paths
+from footfall.api.branches import branch
+from footfall.api.inputs import Inputs, input_files, input_paths
 from footfall.api.models import ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
 from footfall.api.progress import Progress
@@ -74,7 +75,8 @@ def verify(
     golden = Backend(model=loaded, name="golden", design=design, board=board, options=options)
     paths = input_paths(sources)
     if waves:
-        check_output(Path(waves), paths or [])
+        read = input_files(paths or [], model=model, board=board, options=options)
+        check_output(Path(waves), read)
     budget = find_board(board, design).budget
     total = Verification(
         design=design,
@@ -103,10 +105,11 @@ def verify(
 def _compare(golden: Backend, recording: Recording, before: Verification) -> Iterator[Verification]:
     """The running totals, after each packet and at the end."""
     chip, events, number = golden.chip(recording), 0, 0
+    for_golden, for_chip = branch(recording, 2)
 
     def counted() -> Iterator[Events]:
         nonlocal events
-        for chunk in recording.chunks():
+        for chunk in for_golden.chunks():
             events += len(chunk)
             yield chunk
 
@@ -119,10 +122,9 @@ def _compare(golden: Backend, recording: Recording, before: Verification) -> Ite
             cycles=before.cycles + simulator.cycles,
         )
 
-    for_golden, for_chip = tee(counted())
-    expected = _packets(golden, windows(for_golden, chip.model.front_end, chip.settings))
+    expected = _packets(golden, windows(counted(), chip.model.front_end, chip.settings))
     with chip.simulator() as simulator:
-        for ours, sent in zip_longest(expected, chip.run(simulator, for_chip)):
+        for ours, sent in zip_longest(expected, chip.run(simulator, for_chip.chunks())):
             (window, packet), sent = ours or (None, None), sent or Sent(b"", [])
             data = packet.to_bytes() if packet else b""
             if data != sent.data:

@@ -11,16 +11,18 @@ import av
 import numpy as np
 from PIL import Image
 
-from footfall.api.detection import Inputs, input_paths, names_collide
-from footfall.api.models import ModelLike
+from footfall.api.inputs import Inputs, input_files, input_paths, is_packet_file, names_collide
+from footfall.api.models import ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
-from footfall.api.packets import decode, is_packet_file
+from footfall.api.packets import read_packets
 from footfall.api.recordings import Input, open_input
+from footfall.api.stages import NO_STAGES, Stages
 from footfall.events.arrays import Events, Size
+from footfall.events.cursor import EventCursor
 from footfall.events.errors import InputError
-from footfall.events.output import whole_file
+from footfall.events.output import until_failure, whole_file
+from footfall.golden.unpacker import unpack
 from footfall.vision import pictures
-from footfall.vision.activity import EventCursor
 from footfall.vision.results import Result
 
 _CODECS = {".mp4": ("libx264", "yuv420p"), ".gif": ("gif", "pal8")}
@@ -34,6 +36,7 @@ def with_video(
     *,
     model: ModelLike = None,
     options: Options = DEFAULTS,
+    stages: Stages = NO_STAGES,
 ) -> Iterator[Result]:
     """Pass on the results of `detect(sources)`, and write an `.mp4` or `.gif` with a picture each.
 
@@ -44,12 +47,17 @@ def with_video(
         raise InputError(f"{path}: a video's name ends in .mp4 or .gif.")
     if paths is not None and not (paths and all(source.exists() for source in paths)):
         raise InputError("A video needs recordings in files. Save the stream first.")
+    inputs = input_files(paths or [], model=model, options=options, stages=stages)
     whole_paths = names_collide(paths or [])
     by_name: dict[str, Any] = {str(p) if whole_paths else p.name: p for p in paths or []}
 
     def drawn() -> Iterator[Result]:
-        with whole_file(path, inputs=paths or []) as scratch, _Writer(scratch, options) as writer:
-            for name, group in groupby(results, lambda result: result.source):
+        with (
+            until_failure(results) as kept,
+            whole_file(path, inputs=inputs) as scratch,
+            _Writer(scratch, options) as writer,
+        ):
+            for name, group in groupby(kept, lambda result: result.source):
                 picture_of = _pictures(by_name.get(name, sources), model, options)
                 for result in group:
                     writer.add(picture_of(result), result)
@@ -63,7 +71,8 @@ def with_video(
 def _pictures(source: Input, model: ModelLike, options: Options) -> Callable[[Result], Image.Image]:
     """A function that draws the window of each of one source's results, which come in order."""
     if is_packet_file(source):
-        windows = decode(str(source), model=model)
+        packets, loaded = read_packets(Path(str(source))), load_model(model) if model else None
+        windows = unpack(packets, str(source), loaded, blank_results=True)
         return lambda result: pictures.frame_picture(next(windows))
     recording = open_input(source, options)
     cursor = EventCursor(recording.chunks())

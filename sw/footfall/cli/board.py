@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from footfall.cli.options import Board, Design, Json, Model, Output, with_all_options
+from footfall.cli.options import BAUD, Board, Design, Json, Model, Output, with_all_options
 from footfall.cli.progress import progress_bar
 
 app = typer.Typer(help="Flash, configure and watch a board.", no_args_is_help=True)
@@ -58,7 +58,7 @@ def status(
     model: Model = None,
     design: Design = None,
     board: Board = None,
-    baud: Baud = 3_000_000,
+    baud: Baud = BAUD,
     as_json: Json = False,
 ) -> None:
     """Show what a board runs, and its counts of events in, filtered and dropped."""
@@ -76,7 +76,7 @@ def status(
 def configure(
     script: Annotated[Path, typer.Argument(help="A script of the sensor's registers.")],
     port: Port,
-    baud: Baud = 3_000_000,
+    baud: Baud = BAUD,
 ) -> None:
     """Set up the sensor over the board's I2C bridge, and show the registers that are read."""
     from footfall.api.board import configure_sensor
@@ -97,7 +97,7 @@ def record(
     model: Model = None,
     design: Design = None,
     board: Board = None,
-    baud: Baud = 3_000_000,
+    baud: Baud = BAUD,
     seconds: Annotated[
         float | None, typer.Option(help="How long to record the sensor. By default, until Ctrl-C.")
     ] = None,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from footfall.cli.options import Board, Design, Json, Model, Sensor, with_all_options
+from footfall.cli.options import BAUD, Board, Design, Json, Model, Sensor, with_all_options
 
 
 @with_all_options
@@ -16,7 +16,7 @@ def command(
     design: Design = None,
     model: Model = None,
     sensor: Sensor = "none",
-    baud: Annotated[int, typer.Option(help="The host link's rate.")] = 3_000_000,
+    baud: Annotated[int, typer.Option(help="The host link's rate.")] = BAUD,
     seed: Annotated[int, typer.Option(min=0, max=1 << 30, help="The placer's first seed.")] = 1,
     as_json: Json = False,
     *,

@@ -18,9 +18,9 @@ def command(
     ] = None,
 ) -> None:
     """Turn packets back into the .npy array that `frames` writes."""
-    from footfall.api.models import model_files
+    from footfall.api.inputs import input_files
     from footfall.api.packets import decode, save_frames
 
     with progress_bar("decoding") as progress:
         windows = decode(packets, model=model, progress=progress)
-        save_frames(windows, output, inputs=[packets, *model_files(model)])
+        save_frames(windows, output, inputs=input_files([packets], model=model))

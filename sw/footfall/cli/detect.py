@@ -44,9 +44,7 @@ def command(
 ) -> None:
     """Find the people in each window, and write a line of JSON for it."""
     from footfall import api
-    from footfall.api.detection import input_paths
-    from footfall.api.models import model_files
-    from footfall.api.pipeline import stage_files
+    from footfall.api.inputs import input_files, input_paths
 
     if format != "jsonl" and not output:
         raise typer.BadParameter(f"--format {format} needs --output")
@@ -68,9 +66,11 @@ def command(
             progress=progress if output or not sys.stdout.isatty() else None,
         )
         if video:
-            results = api.with_video(results, paths, video, model=model, options=options)
+            results = api.with_video(
+                results, paths, video, model=model, options=options, stages=stages
+            )
         if output:
-            inputs = paths + model_files(model) + stage_files(stages)
+            inputs = input_files(paths, model=model, board=board, options=options, stages=stages)
             api.save_results(
                 results, output, format=format, stride_us=options.stride_us, inputs=inputs
             )

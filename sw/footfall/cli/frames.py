@@ -19,10 +19,11 @@ def command(
     options: Any,
 ) -> None:
     """Write the network's input as a .npy array: windows, channels, height, width."""
-    from footfall.api.models import model_files
+    from footfall.api.inputs import input_files
     from footfall.api.packets import frames, save_frames
 
     with progress_bar("making frames") as progress:
         where: dict[str, Any] = {"backend": backend, "board": board, "port": port}
         windows = frames(source, model=model, **where, options=options, progress=progress)
-        save_frames(windows, output, inputs=[source, *model_files(model)])
+        inputs = input_files([source], model=model, board=board, options=options)
+        save_frames(windows, output, inputs=inputs)

@@ -60,6 +60,8 @@ LabelRate = Annotated[
 Port = Annotated[
     str | None, typer.Option(help="The board's serial port, or sim for a virtual board.")
 ]
+BAUD = 3_000_000
+"""That of `spec.link`, which is too slow to import for --help."""
 Json = Annotated[bool, typer.Option("--json", help="Write JSON in place of text.")]
 
 
@@ -158,17 +160,18 @@ _SCORE = [_option("min_score", float | None, None, help="The least score to repo
 Command = Callable[..., None]
 
 
-def _gathering(parameters: list[inspect.Parameter]) -> Callable[[Command], Command]:
+def gathering(
+    name: str, parameters: list[inspect.Parameter], make: Callable[..., object]
+) -> Callable[[Command], Command]:
+    """Turn a command's keyword parameter `name` into these options, of which `make` makes it."""
+
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gathered(**values: Any) -> None:
-            import_numba_without_blas()
-            from footfall.api.options import Options
+            values[name] = make(**{p.name: values.pop(p.name) for p in parameters})
+            command(**values)
 
-            options = Options(**{p.name: values.pop(p.name) for p in parameters})
-            command(**values, options=options)
-
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
         gathered.__signature__ = inspect.Signature(own + parameters)  # type: ignore[attr-defined]
         gathered.__annotations__ = {p.name: p.annotation for p in own + parameters}
         return gathered
@@ -176,7 +179,13 @@ def _gathering(parameters: list[inspect.Parameter]) -> Callable[[Command], Comma
     return decorate
 
 
-# Each of these turns a command's keyword parameter `options: Any` into a group of options.
-with_reading_options = _gathering(_READING)
-with_front_end_options = _gathering(_READING + _FRONT_END)
-with_all_options = _gathering(_SCORE + _READING + _FRONT_END)
+def _options(**values: Any) -> object:
+    import_numba_without_blas()
+    from footfall.api.options import Options
+
+    return Options(**values)
+
+
+with_reading_options = gathering("options", _READING, _options)
+with_front_end_options = gathering("options", _READING + _FRONT_END, _options)
+with_all_options = gathering("options", _SCORE + _READING + _FRONT_END, _options)

@@ -15,7 +15,8 @@ from footfall.cli.stages import with_stages
 @with_stages
 def command(
     source: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="A recording, or a folder of them.")
+        Path,
+        typer.Argument(metavar="INPUT", help="A recording, a folder of them, or a packet file."),
     ],
     *,
     output: shared.Output = Path("report.html"),

@@ -2,13 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from footfall.cli.options import parse_duration_us, parse_four_integers
+from footfall.cli.options import gathering, parse_duration_us, parse_four_integers
 
 
 def _parse_offset_us(text: str) -> int:
@@ -70,21 +69,17 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def with_stages(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's keyword parameter `stages: Any` into these options."""
+def _stages(**values: Any) -> object:
+    from footfall.api.stages import Stages
 
-    @functools.wraps(command)
-    def gathered(**values: Any) -> None:
-        from footfall.api.stages import Stages
+    return Stages(**{name: value for name, value in values.items() if value is not None})
 
-        given = {name: value for name in _OPTIONS if (value := values.pop(name)) is not None}
-        command(**values, stages=Stages(**given))
 
-    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "stages"]
-    parameters += [
+with_stages = gathering(
+    "stages",
+    [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         for name, annotation in _OPTIONS.items()
-    ]
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {p.name: p.annotation for p in parameters}
-    return gathered
+    ],
+    _stages,
+)

@@ -1,4 +1,4 @@
-"""`footfall train`"""
+"""`footfall train`."""
 
 from pathlib import Path
 from typing import Annotated, Any

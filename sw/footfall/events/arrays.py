@@ -72,6 +72,13 @@ class Events:
         parts = [cls.of([], [], [], []), *chunks]
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in "txyp"))
 
+    def clock(self, latest_us: int) -> NDArray[np.int64]:
+        """The times as the front end takes them after `latest_us`: a step back stands still."""
+        t = self.t
+        if not len(t) or (t[0] >= latest_us and (t[:-1] <= t[1:]).all()):
+            return t
+        return np.maximum.accumulate(np.maximum(t, latest_us))
+
     def __len__(self) -> int:
         return len(self.t)
 

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
-from footfall.events.errors import IncompleteError, InputError
+from footfall.events.errors import CheckFailedError, IncompleteError, InputError
+
+_T = TypeVar("_T")
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
@@ -20,8 +23,7 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
 def whole_file(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a scratch path with the name of `path`, and move it there if the block succeeds.
 
-    Raises `InputError` if `path` is one of `inputs` or a folder. An `IncompleteError` from the
-    block passes on, but the results of the good inputs are kept.
+    Raises `InputError` if `path` is one of `inputs` or a folder.
     """
     check_output(path, inputs)
     if path.exists() and not path.is_file():
@@ -32,9 +34,29 @@ def whole_file(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".footfall-", dir=target.parent) as folder:
         scratch = Path(folder) / path.name
-        try:
-            yield scratch
-        except IncompleteError:
-            scratch.replace(target)
-            raise
+        yield scratch
         scratch.replace(target)
+
+
+@contextmanager
+def until_failure(items: Iterable[_T]) -> Iterator[Iterator[_T]]:
+    """Yield the items, which just end if a board fails midway or some of many recordings did.
+
+    That error is raised after the block, so a `whole_file` inside it keeps the items so far.
+    """
+    failures: list[Exception] = []
+
+    def so_far() -> Iterator[_T]:
+        begun = False
+        try:
+            for item in items:
+                begun = True
+                yield item
+        except (IncompleteError, CheckFailedError) as error:
+            if not begun:
+                raise
+            failures.append(error)
+
+    yield so_far()
+    if failures:
+        raise failures[0]

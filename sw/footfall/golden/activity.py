@@ -29,7 +29,7 @@ class ActivityWindowerModel(Windowing):
             return
         if self._latest_us is None:
             self._start_us = self._latest_us = int(events.t[0])
-        t = np.maximum.accumulate(np.maximum(events.t, self._latest_us))
+        t = events.clock(self._latest_us)
         gaps = np.flatnonzero(np.diff(t, prepend=self._latest_us) > self._gap_us)
         first = 0
         while first < len(t):

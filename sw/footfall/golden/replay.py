@@ -33,7 +33,7 @@ def replay_words(chunks: Iterable[Events], settings: Settings) -> Iterator[Words
         if base_us is None:
             base_us = latest_us = int(events.t[0])
             yield np.array(time_base(base_us), np.uint32)
-        t = np.maximum.accumulate(np.maximum(events.t, latest_us))
+        t = events.clock(latest_us)
         gaps = np.flatnonzero(np.diff(t, prepend=latest_us) >= _LONG_GAP_US).tolist()
         latest_us = int(t[-1])
         for number, (first, stop) in enumerate(zip([0, *gaps], [*gaps, len(t)], strict=True)):

@@ -3,6 +3,9 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+from numpy.typing import NDArray
+
 from footfall.events.errors import InputError
 from footfall.golden.huffman import expand
 from footfall.spec.code_table import CodeTable
@@ -15,10 +18,13 @@ from footfall.spec.window import Window
 _MAX_WAITING = 8 * TABLE_PERIOD
 
 
-def unpack(packets: Iterable[Packet], name: str, model: Model | None = None) -> Iterator[Window]:
+def unpack(
+    packets: Iterable[Packet], name: str, model: Model | None = None, *, blank_results: bool = False
+) -> Iterator[Window]:
     """The window of each frame packet. With `model`, frames made for another are refused.
 
-    Frames wait for their table, so a stream that starts between two tables loses nothing.
+    Frames wait for their table, so a stream that starts between two tables loses nothing. Packets
+    of results are refused, or with `blank_results` give a window whose frame is one empty cell.
     """
     tables = dict(kept_tables())
     if model:
@@ -27,11 +33,14 @@ def unpack(packets: Iterable[Packet], name: str, model: Model | None = None) -> 
     for packet in packets:
         if packet.kind == Kind.TABLE:
             tables[packet.header["identity"]] = CodeTable(packet.payload)
+        elif blank_results and packet.kind in (Kind.BOXES, Kind.DECISION):
+            yield _window(packet, np.zeros((1, 1, 1), np.uint8))
         elif packet.is_window:
             _check_fits(packet, name, model)
             waiting.append(packet)
         while waiting and (table := tables.get(waiting[0].header["identity"])):
-            yield _window(waiting.popleft(), table, name)
+            oldest = waiting.popleft()
+            yield _window(oldest, _frame(oldest, table, name))
         if len(waiting) > _MAX_WAITING:
             break
     if waiting:
@@ -53,7 +62,7 @@ def _check_fits(packet: Packet, name: str, model: Model | None) -> None:
         )
 
 
-def _window(packet: Packet, table: CodeTable, name: str) -> Window:
+def _frame(packet: Packet, table: CodeTable, name: str) -> NDArray[np.uint8]:
     header, shape = packet.header, packet.frame_shape
     plausible = min(shape) > 0 and max(shape) <= MAX_GRID_SIDE and shape.bits <= 8
     frame = expand(packet.payload, shape, table) if plausible else None
@@ -62,11 +71,15 @@ def _window(packet: Packet, table: CodeTable, name: str) -> Window:
             f"{name}: packet {header['sequence']} has a good CRC, but is not a frame of its own "
             "shape and code table. It was not written by footfall."
         )
+    return frame
+
+
+def _window(packet: Packet, frame: NDArray[np.uint8]) -> Window:
     t_start_us, t_end_us = packet.times_us
     return Window(
         t_start_us=t_start_us,
         t_end_us=t_end_us,
-        view=View.from_fields(header),
+        view=View.from_fields(packet.header),
         frame=frame,
-        dropped=header["dropped"],
+        dropped=packet.header["dropped"],
     )

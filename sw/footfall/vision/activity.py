@@ -1,7 +1,6 @@
-"""The events behind each result, and what they say about a box."""
+"""What the events of a window say about a box."""
 
 import math
-from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
@@ -22,29 +21,6 @@ _MOST = 6
 
 _REACH = 8
 _TORSO = 0.6
-
-
-class EventCursor:
-    """Gives a stream's events window by window, and forgets those that have passed."""
-
-    def __init__(self, chunks: Iterable[Events]) -> None:
-        self._chunks = iter(chunks)
-        self._held: deque[tuple[NDArray[np.int64], Events]] = deque()
-        self._latest_us = np.iinfo(np.int64).min
-
-    def between(self, t_start_us: int, t_end_us: int) -> list[Events]:
-        """The pieces of a window that starts no earlier than the last one asked for."""
-        while self._latest_us < t_end_us and (events := next(self._chunks, None)) is not None:
-            if len(events):
-                # As in the front end, time that steps back stands still.
-                clock = np.maximum.accumulate(np.maximum(events.t, self._latest_us))
-                self._latest_us = clock[-1]
-                if self._latest_us >= t_start_us:
-                    self._held.append((clock, events))
-        while self._held and self._held[0][0][-1] < t_start_us:
-            self._held.popleft()
-        span = t_start_us, t_end_us
-        return [events[slice(*clock.searchsorted(span))] for clock, events in self._held]
 
 
 def cell_pixels(view: View) -> int:

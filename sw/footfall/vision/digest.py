@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from footfall.events.arrays import Events, Size
-from footfall.vision.pictures import events_picture
+from footfall.spec.window import Window
+from footfall.vision.pictures import events_picture, frame_picture
 
 MAX_POINTS = 600
 CLIP_WINDOWS = 25
@@ -74,16 +75,30 @@ class Clips:
         return window // CLIP_WINDOWS % self._spacing == 0
 
 
-def coded_png(kept: Events, removed: Events, sensor: Size) -> str:
+def events_png(kept: Events, removed: Events, sensor: Size) -> str:
     """In base64. A pixel's grey is 16 times: 1 to 4 for OFF, 5 to 8 for ON, 9 for only removed."""
-    shrink = -(-max(sensor) // MAX_PICTURE_SIDE)
-    size = Size(*(-(-side // shrink) for side in sensor))
+    shrink, size = _shrunk(sensor)
     codes = np.array(
         events_picture(Events(kept.t, kept.x // shrink, kept.y // shrink, kept.p), size)
     )
     places = removed.y // shrink, removed.x // shrink
     codes[places] = np.where(codes[places], codes[places], _REMOVED)
-    picture, file = Image.frombytes("P", size, codes.tobytes()), io.BytesIO()
+    return _png(Image.frombytes("P", size, codes.tobytes()))
+
+
+def frame_png(window: Window) -> str:
+    """The same for a window of which only the frame is known."""
+    _, size = _shrunk(window.view.sensor)
+    return _png(frame_picture(window).resize(size, Image.Resampling.NEAREST))
+
+
+def _shrunk(sensor: Size) -> tuple[int, Size]:
+    shrink = -(-max(sensor) // MAX_PICTURE_SIDE)
+    return shrink, Size(*(-(-side // shrink) for side in sensor))
+
+
+def _png(picture: Image.Image) -> str:
+    file = io.BytesIO()
     picture.putpalette(_CODES)
     picture.save(file, "PNG", compress_level=4)
     return base64.b64encode(file.getvalue()).decode()

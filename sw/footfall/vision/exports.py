@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from footfall.events.arrays import LABEL
-from footfall.events.errors import IncompleteError, InputError
+from footfall.events.errors import InputError
 from footfall.events.labels.layouts import base_name
 from footfall.events.output import whole_file
 from footfall.vision.results import Detection, Result
@@ -37,25 +37,15 @@ def write_detections(
     """
     if format not in ("coco", *_ENDINGS):
         raise InputError(f"Detections export as coco, mot or prophesee, not {format}.")
-    inputs, failures = list(inputs), list[IncompleteError]()
-
-    def good_results() -> Iterator[Result]:
-        try:
-            yield from results
-        except IncompleteError as error:
-            failures.append(error)
-
     if format == "coco":
         with whole_file(path, inputs=inputs) as scratch:
-            _write_coco(good_results(), scratch)
+            _write_coco(results, scratch)
     else:
-        _write_each(good_results(), path, format, stride_us, class_id, inputs)
-    if failures:
-        raise failures[0]
+        _write_each(results, path, format, stride_us, class_id, list(inputs))
 
 
 def _write_each(
-    results: Iterator[Result],
+    results: Iterable[Result],
     path: Path,
     format: str,
     stride_us: int | None,

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from footfall.events.arrays import Events
+from footfall.events.cursor import EventCursor
 from footfall.spec.view import View
-from footfall.vision.activity import Counts, EventCursor, cell_pixels, count_events
+from footfall.vision.activity import Counts, cell_pixels, count_events
 from footfall.vision.crowd import Scene, compare, update
 from footfall.vision.results import Detection, Result
 from footfall.vision.track import TRACK, Setup

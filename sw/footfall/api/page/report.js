@@ -2,6 +2,8 @@
 // Text reaches the page only as text nodes, so nothing in a file's name is ever markup.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
+// Packets carry no counts of events.
+const hasEvents = data.totals.events > 0;
 const COLOURS = ["var(--first)", "var(--second)"];
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
 const whole = new Intl.NumberFormat("en").format;
@@ -72,8 +74,7 @@ function showTotals() {
   byId("about").textContent = `${count(recordings, "recording")} · model ${data.model} · footfall ${data.version}`;
   const tiles = [
     [whole(windows), windows === 1 ? "window" : "windows"],
-    [short(events), "events"],
-    [percent(events - kept, events), "removed by the filters"],
+    ...(hasEvents ? [[short(events), "events"], [percent(events - kept, events), "removed by the filters"]] : []),
     [whole(Math.round(packet_bytes / (windows || 1))), "bytes a packet"],
     [percent(with_people, windows), "of windows with people"],
     ...data.crossings.map(([forward, backward], n) => [`${forward} / ${backward}`, `over line ${n + 1}, forward / back`]),
@@ -123,7 +124,7 @@ function showTimelines(seek) {
     ["Events a second", { "from the sensor": events, "after the filters": kept }],
     ["Bytes a packet", { "": packet_bytes }],
     [data.presence ? "Person in view" : "People in view", { "": people }],
-  ];
+  ].slice(hasEvents ? 0 : 1);
   const cursors = timelines.map(([title, named]) => {
     const series = Object.entries(named).map(([name, values]) => ({ name, points: values.map((v, n) => [first[n], v]) }));
     const y = linear(Math.max(...Object.values(named).flat()));
@@ -191,9 +192,9 @@ function showPlayer() {
       for (const box of boxes) outline(box, zoom, "#ffc933", [], (box[5] ? `#${box[5]}  ` : "") + box[4].toFixed(2));
     }
     const found = data.presence ? `${frame.score >= least ? "a person" : "nobody"} (${frame.score.toFixed(2)})` : `${boxes.length} found`;
+    const filtered = [count(frame.events, "event"), `${percent(frame.events - frame.kept, frame.events)} removed`];
     byId("where").textContent = [
-      frame.source, `${frame.seconds.toFixed(2)} s`, count(frame.events, "event"),
-      `${percent(frame.events - frame.kept, frame.events)} removed`, `a packet of ${count(frame.packet_bytes, "byte")}`, found,
+      frame.source, `${frame.seconds.toFixed(2)} s`, ...(hasEvents ? filtered : []), `a packet of ${count(frame.packet_bytes, "byte")}`, found,
     ].join(" · ");
     byId("score-text").textContent = least.toFixed(2);
     moveCursors(frame.window);
@@ -211,6 +212,7 @@ function showPlayer() {
   position.max = frames.length - 1;
   position.value = data.first_frame;
   Object.assign(byId("score"), { min: data.least_score, value: data.min_score });
+  byId("removed-switch").hidden = !hasEvents;
   byId("boxes-switch").hidden = data.presence;
   byId("labels-switch").hidden = !frames.some((frame) => frame.truth.length + frame.ignore.length);
   byId("player").oninput = draw;
