@@ -28,7 +28,7 @@ PEER = "dv-processing background activity"
 Sweep = Callable[[int], NDArray[np.bool_]]
 
 
-def _ours(events: Events, size: Size, neighbours: int) -> Sweep:
+def _ours(events: Events, size: Size, neighbours: int | None) -> Sweep:
     def keep(period_us: int) -> NDArray[np.bool_]:
         settings = Settings.of(FrontEnd(), size, neighbours=neighbours, correlation_us=period_us)
         return FrontEndModel(FrontEnd(), settings).verdicts(events)
@@ -64,11 +64,8 @@ def curves(recording: Recording) -> dict[str, NDArray[np.float64]]:
     size = recording.size
     chunks, masks = zip(*add_noise(recording.chunks(), size), strict=True)
     events, signal = Events.join(chunks), np.concatenate(masks)
-    default = FrontEnd().correlation.neighbours
-    sweeps = {PEER: _peer(events, size)} | {
-        f"footfall, {k} of 8{' (default)' * (k == default)}": _ours(events, size, k)
-        for k in (1, 2, 3, 4)
-    }
+    sweeps = {PEER: _peer(events, size), "footfall, default": _ours(events, size, None)}
+    sweeps |= {f"footfall, {k} of 8": _ours(events, size, k) for k in (1, 2, 3, 4)}
     return {name: roc_curve(map(keep, PERIODS_US), signal) for name, keep in sweeps.items()}
 
 

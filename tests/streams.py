@@ -54,6 +54,7 @@ def awkward():
         "one pixel": (_at(base, np.full(count, 9), np.full(count, 9)), settings(neighbours=0)),
         "neighbours": (_at(base, base.x % 5 + 9, base.y % 5 + 9), settings(neighbours=3)),
         "neighbours unfiltered": (_at(base, base.x % 4 + 9, base.y % 4 + 9), unfiltered),
+        "quiet and noisy": (scattered(7, 400, 12_000), settings(neighbours=3, quiet_events=58)),
         "borders": (edge, settings(neighbours=1)),
         "saturation": (
             _at(crowded, crowded.x % 2, crowded.y % 2),
@@ -63,5 +64,6 @@ def awkward():
         "empty frame": (base, settings(neighbours=8, correlation_us=0)),
         "steps back": (_shifted(base, rng.integers(-300, 0, count)), settings()),
         "silences": (_shifted(base, gaps), settings(correlation_us=131_000)),
+        "noisy, then silent": (_shifted(base, gaps), settings(neighbours=3, quiet_events=5)),
         "before zero": (_shifted(base, -14_000), settings(window_us=1001)),
     }

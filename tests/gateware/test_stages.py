@@ -148,7 +148,7 @@ def test_mapping(deep):
 
 @BUDGETS
 def test_filters(budget):
-    names = ["neighbours", "one pixel", "borders", "scattered"]
+    names = ["neighbours", "one pixel", "borders", "scattered", "quiet and noisy"]
     check(Filters(FRONT_END.grid, budget), between("mapping", "filters", names))
 
 

@@ -24,19 +24,24 @@ def plain_frames(events, how):
     (width, height), first = FRONT_END.grid, int(events.t[0])
     counts = defaultdict(lambda: np.zeros((2, height, width), int))
     stamps, latest, last_number = {}, first, 0
+    lonely, quiet = 0, how.quiet_events > 0
     columns = (getattr(events, name).tolist() for name in "txyp")
     for t, x, y, p in zip(*columns, strict=True):
         latest = max(latest, t)
         number, phase = divmod(latest - first, how.window_us)
         if number > last_number + 1:
-            stamps.clear()
+            stamps, lonely = {}, 0
+        if number > last_number:
+            lonely, quiet = 0, how.quiet_events > 0 and lonely <= how.quiet_events
         last_number, tick = number, number * -(-how.window_us // 64) + phase // 64
         x, y = x * (width * 8192 // SENSOR.width) >> 13, y * (height * 8192 // SENSOR.height) >> 13
         ages = {cell: tick - stamp for cell, stamp in stamps.items()}
         near = [(x + i, y + j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j]
         support = sum(ages.get(cell, 1e9) <= -(-how.correlation_us // 64) for cell in near)
         rested = ages.get((x, y), 1e9) * 64 >= how.refractory_us
-        counts[first + number * how.window_us][p, y, x] += rested and support >= how.neighbours
+        supported = support >= how.neighbours or (quiet and support > 0)
+        counts[first + number * how.window_us][p, y, x] += rested and supported
+        lonely += support < how.neighbours
         stamps[x, y] = tick
     code = np.vectorize(lambda n: min((min(int(n), 255) >> how.count_shift).bit_length(), 7))
     return {start: code(frame).tolist() for start, frame in counts.items()}
@@ -133,6 +138,20 @@ def test_the_filters_work_on_when_their_stamps_move_to_a_new_origin():
     events = Events.of(t, 9 + np.arange(len(t)) % 2 * 3, np.full(len(t), 9), np.ones(len(t)))
     model = FrontEndModel(FRONT_END, how)
     assert model.verdicts(events).tolist() == [False, True] * (len(t) // 2)
+
+
+def test_the_default_filter_spares_a_sparse_figure_until_the_scene_is_noisy():
+    size, front_end = Size(144, 112), FrontEnd()
+    how = Settings.of(front_end, size, correlation_us=2000)
+
+    def kept(noise_events):
+        noise = scattered(1, noise_events, 40_000, 0, size)
+        pair = Events.of([50_000, 50_001], [9, 10], [9, 9], [1, 1])
+        return FrontEndModel(front_end, how).verdicts(Events.join([noise, pair]))[-2:].tolist()
+
+    assert kept(1000) == [False, True]
+    assert kept(4000) == [False, False]
+    assert Settings.of(front_end, size, neighbours=3).quiet_events == 0
 
 
 def test_hot_pixels_stand_out_from_their_neighbours_and_are_masked():

@@ -89,12 +89,30 @@ class Filters(Stage):
             with m.If(advance & jobs.valid):
                 m.d.sync += support_before.eq(Mux(jobs["last"], 0, support))
                 m.d.sync += early_before.eq(early & ~jobs["last"])
-        kept = (support >= self.registers.neighbours) & ~early
-        jobs.step(only_if=jobs["last"] & (kept | (jobs["kind"] != StepKind.EVENT)))
+        lonely = support < self.registers.neighbours
+        jobs.step(
+            optional=True, only_if=jobs["last"], lonely=lonely, near=support.any(), early=early
+        )
+        quiet = self._quiet(m, jobs, advance)
+        kept = (~jobs["lonely"] | quiet & jobs["near"]) & ~jobs["early"]
+        jobs.step(only_if=kept | (jobs["kind"] != StepKind.EVENT))
 
         m.d.comb += [self.o.payload[name].eq(jobs[name]) for name in STEP.members]
         m.d.comb += [self.o.valid.eq(jobs.valid), self.idle.eq(jobs.empty & sweeper.idle)]
         return m
+
+    def _quiet(self, m: Module, jobs: Pipeline, advance: Signal) -> Value:
+        """Whether the stride before had at most `quiet_events` lonely events."""
+        most = self.registers.quiet_events
+        count, over, was_over, adapts = Signal.like(most), Signal(), Signal(), Signal()
+        m.d.sync += adapts.eq(most.any())
+        with m.If(advance & jobs.valid):
+            # A SKIP follows a closing, and so ends a stride with no events.
+            with m.If(jobs["kind"] != StepKind.EVENT):
+                m.d.sync += [was_over.eq(over), over.eq(0), count.eq(0)]
+            with m.Elif(jobs["lonely"]):
+                m.d.sync += [over.eq(over | (count == most)), count.eq(count + 1)]
+        return adapts & ~was_over
 
     def _address(self, m: Module, jobs: Pipeline, source: Any, advance: Signal) -> None:
         """Add each bank's `address`, and masks of the banks with a `near` or the `own` cell."""

@@ -72,6 +72,7 @@ def golden_tap(
     filters = FilterModel(settings, front_end.grid)
     for step in WindowerModel(settings).run(chunks):
         if isinstance(step, Closing):
+            filters.close(step)
             kind = StepKind.CLOSE if step.wanted else StepKind.DISCARD
             yield packed_steps(kind=[kind.value], tick=[step.next_tick])
             continue

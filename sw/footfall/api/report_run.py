@@ -1,5 +1,6 @@
 """What a report says, gathered window by window."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +15,7 @@ from footfall.api.evaluation import LEAST_SCORE, RESAMPLES, Scoring
 from footfall.api.figures import figure_rows, what_was_scored
 from footfall.api.packets import check_fits_packets, read_packets
 from footfall.api.pipeline import Pipeline
-from footfall.api.progress import Progress
+from footfall.api.progress import Progress, reporting
 from footfall.events.arrays import Events
 from footfall.events.cursor import EventCursor
 from footfall.events.datasets import Labelled
@@ -50,34 +51,36 @@ class ReportRun:
         self._origin_us: int | None = None
         self._generous = self.pipeline.down_to(min(LEAST_SCORE, self.pipeline.min_score))
 
-    def read(self, recording: Recording, item: Labelled | None) -> Iterator[None]:
-        """Take in one recording, and yield after each window."""
-        pipeline, settings = self.pipeline, self.pipeline.settings(recording)
+    def read(self, recording: Recording, item: Labelled | None, progress: Progress) -> None:
+        """Take in one recording, and its labels if it has any."""
+        settings, first = self.pipeline.settings(recording), self.timeline.windows
+        results = reporting(self._results(recording, settings), recording, progress)
+        if not item:
+            deque(results, maxlen=0)
+        elif pairs := self.scoring.pairs(item, results, settings):
+            self.scored.append(pairs)
+            shown = {f["t_end_us"]: f for f in self.clips.frames if f["window"] >= first}
+            for pair in pairs:
+                if frame := shown.get(pair.t_end_us):
+                    frame["truth"] = pair.truth[:, :4].round(1).tolist()
+                    frame["ignore"] = pair.ignore[:, :4].round(1).tolist()
+
+    def _results(self, recording: Recording, settings: Settings) -> Iterator[Result]:
+        pipeline = self.pipeline
         self._note(settings.view, recording.format, _front_end_rows(settings))
         for_results, for_frames, for_pictures = pipeline.branch(recording, 3)
         cursor = EventCursor(self._marked(for_pictures, settings))
         frames = windows(for_frames.chunks(), pipeline.front_end, settings)
-        first, results, self._origin_us = self.timeline.windows, [], None
         result = None
         for result, window in zip(self._generous.results(for_results), frames, strict=True):
             pieces = cursor.between(window.t_start_us, window.t_end_us)
             packets = frame_packets([window], pipeline.backend.model, first=self.timeline.windows)
             size = sum(len(packet.to_bytes()) for packet in packets)
             self._add(result, window, size, partial(_marked_png, pieces, window))
-            if item:
-                results.append(result)
-            yield
+            yield result
         self._end(result)
-        if item and (pairs := self.scoring.pairs(item, results, settings)):
-            self.scored.append(pairs)
-            by_end = {pair.t_end_us: pair for pair in pairs}
-            for frame in self.clips.frames:
-                index = frame["window"] - first
-                if index >= 0 and (pair := by_end.get(results[index].t_end_us)):
-                    frame["truth"] = pair.truth[:, :4].round(1).tolist()
-                    frame["ignore"] = pair.ignore[:, :4].round(1).tolist()
 
-    def read_packets(self, path: Path, progress: Progress | None) -> None:
+    def read_packets(self, path: Path, progress: Progress) -> None:
         """Take in a packet file. It holds no events, so the pictures show its frames."""
         backend = self.pipeline.backend
         check_fits_packets(path, backend)
@@ -85,7 +88,7 @@ class ReportRun:
         results = self._generous.results_of_packets(for_results, path.name)
         frames = unpack(for_frames, str(path), backend.model, blank_results=True)
         sizes = (len(packet.to_bytes()) for packet in packets if packet.is_window)
-        result, self._origin_us = None, None
+        result = None
         for result, window, size in zip(results, frames, sizes, strict=True):
             length = "Window", f"{(window.t_end_us - window.t_start_us) / 1000:g} ms"
             self._note(window.view, "packets", [length])
@@ -109,6 +112,7 @@ class ReportRun:
 
     def _end(self, last: Result | None) -> None:
         self.totals["recordings"] += 1
+        self._origin_us = None
         if last:
             self.totals["dropped"] += last.dropped
             self.crossings += np.array(last.crossings, int).reshape(-1, 2)
@@ -135,6 +139,7 @@ class ReportRun:
                 "png": png(),
                 "size": window.view.sensor,
                 "source": result.source,
+                "t_end_us": window.t_end_us,
                 "seconds": seconds,
                 "events": window.events,
                 "kept": window.kept,
@@ -195,4 +200,5 @@ def _front_end_rows(settings: Settings) -> Iterator[tuple[str, str]]:
     yield "Window", f"{settings.window_us / 1000:g} ms, every {settings.stride_us / 1000:g} ms"
     yield "Refractory filter", f"{settings.refractory_us} us" if settings.refractory_us else "off"
     correlation = f"{settings.neighbours} of 8 within {settings.correlation_us / 1000:.3g} ms"
+    correlation += ", or 1 while the scene is quiet" * bool(settings.quiet_events)
     yield "Correlation filter", correlation if settings.neighbours else "off"

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
 from footfall.events.lanes import STRETCH
+from footfall.golden.windower import Closing
 from footfall.spec.front_end import MAX_AGE_TICKS
 from footfall.spec.settings import Settings
 
@@ -18,14 +19,22 @@ class FilterModel:
     A cell's age is the ticks since its last event, of either polarity, kept or not. An event is
     kept if its own cell's age is at least `refractory_ticks`, and at least `neighbours` of the
     eight cells around it have an age of at most `correlation_ticks`. Cells off the grid never fire.
+
+    One neighbour is enough in a quiet stride: the first, one after a silence, and one after a
+    stride in which at most `quiet_events` events had too few. If that is 0, no stride is quiet.
     """
 
     def __init__(self, settings: Settings, grid: Size) -> None:
         self._limits = (settings.refractory_ticks, settings.correlation_ticks, settings.neighbours)
+        self._quiet_events, self._lonely, self._noisy = settings.quiet_events, 0, False
         # 16-bit stamps fit the L1 cache. They count from an origin that moves on, and is always
         # beyond the filters' reach.
         self._stamps = np.zeros((grid.height + 2, grid.width + 2), np.uint16)
         self._origin = -MAX_AGE_TICKS - 1
+
+    def close(self, closing: Closing) -> None:
+        self._noisy = self._lonely > self._quiet_events and not closing.before_silence
+        self._lonely = 0
 
     def keep(self, events: Events) -> NDArray[np.bool_]:
         """Which of these events, all from one stride, pass both filters."""
@@ -34,7 +43,14 @@ class FilterModel:
             shift = int(ticks[0]) - MAX_AGE_TICKS - 1 - self._origin
             self._stamps -= np.minimum(self._stamps, min(shift, _MAX_STAMP))
             self._origin += shift
-        return _keep(ticks, events.x, events.y, self._origin, self._stamps, *self._limits)
+        enough = self._limits[-1]
+        if self._quiet_events and not self._noisy:
+            enough = min(enough, 1)
+        keep, lonely = _keep(
+            ticks, events.x, events.y, self._origin, self._stamps, *self._limits, enough
+        )
+        self._lonely += lonely
+        return keep
 
 
 @numba.njit(cache=True, nogil=True)
@@ -47,9 +63,13 @@ def _keep(
     refractory: int,
     correlation: int,
     neighbours: int,
-) -> NDArray[np.bool_]:
-    """Only the middle loop depends on order, so the other two vectorise."""
-    keep = np.empty(len(ticks), np.bool_)
+    enough: int,
+) -> tuple[NDArray[np.bool_], int]:
+    """Which events to keep, and how many have fewer than `neighbours`.
+
+    Only the middle loop depends on order, so the other two vectorise.
+    """
+    keep, lonely = np.empty(len(ticks), np.bool_), 0
     above, level, below = stamps.ravel(), stamps[1:].ravel(), stamps[2:].ravel()
     corners, support = np.empty(STRETCH, np.uint32), np.empty(STRETCH, np.uint8)
     now, before = np.empty(STRETCH, np.uint16), np.empty(STRETCH, np.uint16)
@@ -69,5 +89,6 @@ def _keep(
             support[i], before[i], level[middle] = fresh, level[middle], stamp
         for i in range(len(kept)):
             rested = np.uint16(now[i] - before[i]) >= np.uint16(refractory)
-            kept[i] = rested & (support[i] >= np.uint8(neighbours))
-    return keep
+            kept[i] = rested & (support[i] >= np.uint8(enough))
+            lonely += support[i] < np.uint8(neighbours)
+    return keep, lonely

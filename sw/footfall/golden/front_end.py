@@ -47,8 +47,13 @@ class FrontEndModel:
         keep = (events.x >= x) & (events.x < x + width) & (events.y >= y) & (events.y < y + height)
         if self._mask:
             keep &= self._mask.keep(events)
-        steps = [step for step in self._windower.feed(events) if isinstance(step, Events)]
-        keep[keep] = np.concatenate([keep[:0], *(self._filtered(step)[1] for step in steps)])
+        verdicts = [keep[:0]]
+        for step in self._windower.feed(events):
+            if isinstance(step, Events):
+                verdicts.append(self._filtered(step)[1])
+            else:
+                self._filter.close(step)
+        keep[keep] = np.concatenate(verdicts)
         return keep
 
     def _filtered(self, events: Events) -> tuple[Events, NDArray[np.bool_]]:
@@ -65,6 +70,7 @@ class FrontEndModel:
                 self.events += len(step)
                 self.kept += int(np.count_nonzero(keep))
                 continue
+            self._filter.close(step)
             frame = self._accumulator.close(step)
             events, kept = self._counts_at_opening.popleft()
             self._counts_at_opening.append((self.events, self.kept))

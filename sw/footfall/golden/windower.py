@@ -18,7 +18,8 @@ from footfall.spec.settings import Settings
 class Closing:
     """The oldest open window ends, after the ticks from `first_tick` up to `next_tick`.
 
-    One that began before the first event is not `wanted`, and gives no result.
+    One that began before the first event is not `wanted`, and gives no result. After one that
+    is `before_silence`, a whole window passes without an event, or the recording ends.
     """
 
     t_start_us: int
@@ -26,6 +27,7 @@ class Closing:
     first_tick: int
     next_tick: int
     wanted: bool = True
+    before_silence: bool = False
 
 
 class Windowing(ABC):
@@ -81,7 +83,8 @@ class WindowerModel(Windowing):
         stride_us = self._settings.stride_us
         while self._start_us is not None and t_us >= self._start_us + stride_us:
             if self._with_events:
-                yield self._close(self._start_us + stride_us)
+                end_us = self._start_us + stride_us
+                yield self._close(end_us, t_us >= end_us + stride_us)
             else:
                 self._start_us += (t_us - self._start_us) // stride_us * stride_us
                 self._tick += MAX_AGE_TICKS + 1
@@ -91,11 +94,11 @@ class WindowerModel(Windowing):
         if self._start_us is None:
             return
         while self._with_events:
-            yield self._close(self._start_us + self._settings.stride_us)
+            yield self._close(self._start_us + self._settings.stride_us, True)
         self._start_us = None
         self._tick += MAX_AGE_TICKS + 1
 
-    def _close(self, t_end_us: int) -> Closing:
+    def _close(self, t_end_us: int, next_is_empty: bool) -> Closing:
         wanted = not self._too_early
         self._too_early = max(self._too_early - 1, 0)
         self._with_events -= 1
@@ -103,7 +106,8 @@ class WindowerModel(Windowing):
         self._tick += self._settings.stride_ticks
         first_tick = self._tick - self._settings.overlap * self._settings.stride_ticks
         t_start_us = t_end_us - self._settings.window_us
-        return Closing(t_start_us, t_end_us, first_tick, self._tick, wanted)
+        before_silence = next_is_empty and not self._with_events
+        return Closing(t_start_us, t_end_us, first_tick, self._tick, wanted, before_silence)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -31,6 +31,8 @@ TICK_US = 1 << TICK_BITS
 MAX_AGE_TICKS = 2047
 """The longest time that a filter can look back."""
 
+MAX_QUIET_EVENTS = 0xFFFF
+
 ELAPSED_BITS = 14
 """The ticks of the longest window."""
 
@@ -67,10 +69,18 @@ class Correlation:
 
     A cell pools the noise of its pixels, so one of n pixels looks back `period_us / sqrt(n)`.
     The root, and not n itself, spares the faint people that large sensors see.
+
+    That test also erases sparse people, so it is kept for noisy scenes: while those who fail it
+    come at no more than `quiet_hz` a cell, one neighbour is enough.
     """
 
     neighbours: int = 3
     period_us: int = 120_000
+    quiet_hz: int = 3
+
+    def quiet_events_for(self, grid: Size, stride_us: int) -> int:
+        events = self.quiet_hz * grid.width * grid.height * stride_us / 1e6
+        return min(math.ceil(events), MAX_QUIET_EVENTS)
 
     def period_for(self, pixels: float) -> int:
         return int(self.period_us / math.sqrt(max(pixels, 1)))

@@ -4,7 +4,7 @@ from itertools import cycle
 from typing import NamedTuple
 
 from footfall.events.errors import InputError
-from footfall.spec.front_end import ELAPSED_BITS, FrontEnd, surface_scale
+from footfall.spec.front_end import ELAPSED_BITS, MAX_QUIET_EVENTS, FrontEnd, surface_scale
 from footfall.spec.heads import LOGIT_BITS
 from footfall.spec.settings import MAX_HOT_PIXELS, Settings
 from footfall.spec.view import PITCH_BITS, SCALE_BITS
@@ -44,6 +44,7 @@ REGISTER_MAP = (
     Register("masking", 1),
     Register("hot_slot", 7),
     Register("hot_pixel", 22),
+    Register("quiet_events", MAX_QUIET_EVENTS.bit_length()),
 )
 """A register's address is its place here."""
 
@@ -76,6 +77,7 @@ def register_values(front_end: FrontEnd, settings: Settings, min_logit: int) -> 
             "refractory_ticks": settings.refractory_ticks,
             "correlation_ticks": settings.correlation_ticks,
             "neighbours": settings.neighbours,
+            "quiet_events": settings.quiet_events,
             "count_shift": settings.count_shift,
             "min_logit": min_logit,
             "stride_ticks": settings.stride_ticks,

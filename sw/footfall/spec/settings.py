@@ -9,6 +9,7 @@ from footfall.spec.encodings import COUNTER_BITS
 from footfall.spec.front_end import (
     MAX_AGE_TICKS,
     MAX_OVERLAP,
+    MAX_QUIET_EVENTS,
     MAX_WINDOW_US,
     MIN_WINDOW_US,
     TICK_BITS,
@@ -29,6 +30,7 @@ _LIMITS = {
     "refractory_us": (0, MAX_AGE_TICKS * TICK_US),
     "correlation_us": (0, MAX_AGE_TICKS * TICK_US),
     "neighbours": (0, 8),
+    "quiet_events": (0, MAX_QUIET_EVENTS),
     "count_shift": (0, COUNTER_BITS - 1),
 }
 
@@ -48,6 +50,7 @@ class Settings:
     refractory_us: int
     correlation_us: int
     neighbours: int
+    quiet_events: int
     count_shift: int
     hot_pixels: Pixels | None = None
     window_events: int = 0
@@ -73,12 +76,17 @@ class Settings:
 
     @classmethod
     def of(cls, front_end: FrontEnd, view: View | Size, **overrides: Any) -> Self:
-        """The defaults for this view, or whole sensor, under the `overrides` that are not None."""
+        """The defaults for this view, or whole sensor, under the `overrides` that are not None.
+
+        `neighbours` that are asked for hold in quiet scenes too, unless `quiet_events` is given.
+        """
         view = view if isinstance(view, View) else View.of(view)
         pixels = view.pixels_per_cell(front_end.grid)
         given = {name: value for name, value in overrides.items() if value is not None}
         by_activity = given.get("window_events") or given.get("window_gap_us")
         window_us = given.get("window_us", MAX_WINDOW_US if by_activity else front_end.window_us)
+        stride_us = front_end.window_us if by_activity else given.get("stride_us", window_us)
+        quiet_events = front_end.correlation.quiet_events_for(front_end.grid, max(stride_us, 0))
         defaults = cls(
             view=view,
             window_us=window_us,
@@ -86,6 +94,7 @@ class Settings:
             refractory_us=front_end.refractory.period_for(pixels) // TICK_US * TICK_US,
             correlation_us=front_end.correlation.period_for(pixels),
             neighbours=front_end.correlation.neighbours,
+            quiet_events=0 if "neighbours" in given else quiet_events,
             count_shift=front_end.count_shift_for(pixels),
         )
         return replace(defaults, view=view, **given)
