@@ -112,7 +112,8 @@ def _renamed(chain: list[Layer]) -> Iterator[Layer]:
     """Layers' names reach HDL and C++, so they become distinct identifiers."""
     seen: Counter[str] = Counter()
     for layer in chain:
-        name = "_".join(re.findall("[A-Za-z0-9]+", layer.name))[-48:]
+        # Protobuf gives a name that is not UTF-8 as bytes.
+        name = "_".join(re.findall("[A-Za-z0-9]+", str(layer.name)))[-48:]
         name = name if name[:1].isalpha() else f"layer_{name}".replace("__", "_").rstrip("_")
         unique = name
         while seen[unique]:
