@@ -11,6 +11,7 @@ TOPICS = [
     "networks",
     "rtl",
     "commands",
+    "growth",
     "tracking",
     "fusion",
     "simulation",
@@ -20,6 +21,7 @@ TOPICS = [
 if unknown := set(sys.argv[1:]) - set(TOPICS):
     sys.exit(f"There is no topic {min(unknown)}. Choose from {', '.join(TOPICS)}.")
 for topic in sys.argv[1:] or TOPICS:
-    print(f"\n### {topic}\n\n{HEADING}", flush=True)
-    for row in import_module(f"benchmarks.{topic}").run():
+    module = import_module(f"benchmarks.{topic}")
+    print(f"\n### {topic}\n\n{getattr(module, 'HEADING', HEADING)}", flush=True)
+    for row in module.run():
         print(row, flush=True)

@@ -9,14 +9,13 @@ import numpy as np
 
 from benchmarks import containers
 from benchmarks.streams import CASES, stream, write_file
-from benchmarks.timing import HEADING, Row, cpu_seconds
+from benchmarks.timing import HEADING, Row, in_turns
 from footfall.events.arrays import Events, Size
 from footfall.events.open import open_recording
 from footfall.events.options import ReadOptions
 from footfall.events.recording import Recording
 
 COUNT = 2_000_000
-ROUNDS = 5
 FORMATS = {
     "evt2": "EVT2",
     "evt21-legacy": "EVT2.1",
@@ -155,12 +154,9 @@ def _footfall(path: Path, size: Size) -> Reader:
 
 
 def _race(readers: dict[str, Reader]) -> dict[str, float]:
-    """The least time of each reader that counts right. They take turns, so noise hits all alike."""
-    seconds = {name: np.inf for name, reader in readers.items() if reader() == COUNT}
-    for _ in range(ROUNDS):
-        for name in seconds:
-            seconds[name] = min(seconds[name], cpu_seconds(readers[name], repeats=1, warm_up=False))
-    return seconds
+    """The least time of each reader that counts right."""
+    right = {name: reader for name, reader in readers.items() if reader() == COUNT}
+    return dict(zip(right, in_turns(*right.values()), strict=True))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Seeded synthetic event streams, and files of them in the formats that footfall only reads."""
 
 import struct
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +34,11 @@ def stream(size: Size, kind: str, count: int, *, seed: int = 0) -> Events:
     x = x[:, None] + np.cumsum(rng.integers(1, 3, (bursts, run)), axis=1) - 1
     y, p = down % 1 * size.height, rng.integers(2, size=bursts)
     return Events.of(t.repeat(run), x.ravel(), y.repeat(run), p.repeat(run))[:count]
+
+
+def repeated(events: Events, times: int, period_us: int) -> Iterator[Events]:
+    """A long recording in pieces."""
+    return (replace(events, t=events.t + n * period_us) for n in range(times))
 
 
 def write_file(folder: Path, events: Events, size: Size, format: str) -> Path:

@@ -1,6 +1,9 @@
 """Time footfall and its peers in the same run."""
 
+import os
 import resource
+import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -46,6 +49,21 @@ def cpu_seconds(job: Callable[[], object], *, repeats: int = 3, warm_up: bool = 
     if warm_up:
         job()
     return min(once() for _ in range(repeats))
+
+
+def in_turns(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:
+    """The least CPU time of each job. They take turns, so that noise hits all alike."""
+    turns = [
+        [cpu_seconds(job, repeats=1, warm_up=False) for job in jobs] for _ in range(rounds + 1)
+    ]
+    return [min(seconds) for seconds in zip(*turns, strict=True)]
+
+
+def python(*arguments: object) -> str:
+    """The output of a fresh Python, which keeps its bytecode as for an installed package."""
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True, env=variables).stdout
 
 
 def fastest(peers: dict[str, Callable[[], object]], *, repeats: int = 3) -> tuple[str, float]:

@@ -141,7 +141,7 @@ def test_help_lists_every_command_and_imports_nothing_heavy():
 def test_detect_imports_only_what_it_runs(footfall, street):
     footfall("detect", street)
     modules, _ = imported_by("detect", street)
-    assert not modules & {"torch", "amaranth", "qonnx", "matplotlib", "av"}
+    assert not modules & {"torch", "amaranth", "qonnx", "matplotlib", "av", "sqlite3", "tqdm"}
 
 
 def test_doctor_finds_what_the_tests_run_on(footfall):

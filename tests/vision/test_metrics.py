@@ -62,7 +62,7 @@ def test_nothing_found_scores_zero():
 
 
 @given(st.integers(0, 1000))
-def test_the_bootstrap_ap_is_the_coco_librarys(seed):
+def test_the_ap_of_draws_and_of_long_runs_is_the_coco_librarys(seed):
     rng = np.random.default_rng(seed)
     samples = []
     for _ in range(6):
@@ -71,7 +71,8 @@ def test_the_bootstrap_ap_is_the_coco_librarys(seed):
         found = np.c_[near, rng.integers(1, 9, 5) / 10]
         samples.append(Sample(found, truth, rng.integers(5, 25, (rng.integers(2), 4))))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(metrics, "_coco_ap", lambda _: {})
+        patch.setattr(metrics, "MAX_LIBRARY_BOXES", 20)
+        patch.setattr(metrics, "_coco_ap", None)
         ours = score_boxes(samples).figures
     assert ours == pytest.approx(score_boxes(samples).figures)
 

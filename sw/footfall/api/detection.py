@@ -10,7 +10,6 @@ from footfall.api.batch import Batch
 from footfall.api.inputs import Inputs, input_paths, is_packet_file, names_collide
 from footfall.api.models import ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
-from footfall.api.packets import check_fits_packets, read_packets
 from footfall.api.pipeline import Pipeline
 from footfall.api.progress import Progress, reporting
 from footfall.api.recordings import Input, open_input
@@ -80,6 +79,8 @@ class _Detect:
             if self.whole_paths:
                 recording.name = str(source)
             return reporting(self.pipeline.results(recording), recording, progress)
+        from footfall.api.packets import check_fits_packets, read_packets
+
         path = Path(str(source))
         check_fits_packets(path, backend)
         name = str(path) if self.whole_paths else path.name

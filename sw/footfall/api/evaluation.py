@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -69,19 +69,13 @@ class Scoring:
             required=required,
         )
 
-    def pairs(self, item: Labelled, results: Sequence[Result], settings: Settings) -> list[Pair]:
+    def pairs(self, item: Labelled, results: Iterable[Result], settings: Settings) -> list[Pair]:
         """The windows of one recording to score."""
         labels = _inside(item.labels, settings)
         if self.protocol != "auto":
             labels = replace(labels, protocol=_PROTOCOLS[self.protocol])
-        if results and len(times := labels.times):
-            first_us, last_us = results[0].t_start_us, results[-1].t_end_us
-            if times[0] > last_us + 1_000_000 or times[-1] < first_us - 1_000_000:
-                raise InputError(
-                    f"{item.path}: its events run from {first_us} to {last_us} us, but its labels "
-                    f"from {times[0]} to {times[-1]} us. Give the labels on the events' clock."
-                )
-        return list(pair_windows(results, labels, settings.window_us, self.windows))
+        checked = _on_one_clock(results, item)
+        return list(pair_windows(checked, labels, settings.window_us, self.windows))
 
 
 ALL_LABELS = Scoring()
@@ -161,9 +155,25 @@ class _Pairs:
         # A copy, so that the file and its labels are let go once it is scored.
         item = replace(item)
         recording, _ = item.open(), item.labels
-        results = list(reporting(self.pipeline.results(recording), recording, progress))
+        results = reporting(self.pipeline.results(recording), recording, progress)
         settings = self.pipeline.backend.options.unmasked(self.pipeline.front_end, recording.size)
         yield self.scoring.pairs(item, results, settings)
+
+
+def _on_one_clock(results: Iterable[Result], item: Labelled) -> Iterator[Result]:
+    """The results, and then an error if every label lies over a second away from them."""
+    first = last = None
+    for last in results:
+        first = first or last
+        yield last
+    if not (first and last and len(times := item.times)):
+        return
+    first_us, last_us = first.t_start_us, last.t_end_us
+    if times[0] > last_us + 1_000_000 or times[-1] < first_us - 1_000_000:
+        raise InputError(
+            f"{item.path}: its events run from {first_us} to {last_us} us, but its labels "
+            f"from {times[0]} to {times[-1]} us. Give the labels on the events' clock."
+        )
 
 
 def _held_out(items: list[Labelled]) -> list[Labelled]:

@@ -11,6 +11,15 @@ Progress = Callable[[float], None]
 _T = TypeVar("_T")
 
 
+def ignore_progress(_fraction: float) -> None:
+    pass
+
+
+def part_of(progress: Progress | None, number: int, parts: int) -> Progress:
+    """What reports on one of several equal parts, counted from 0."""
+    return (lambda done: progress((number + done) / parts)) if progress else ignore_progress
+
+
 def reporting(items: Iterable[_T], recording: Recording, progress: Progress | None) -> Iterator[_T]:
     """The items, with a report after each of how far the recording has been read."""
     for item in items:

@@ -14,7 +14,6 @@ from footfall.api.progress import Progress, reporting
 from footfall.events.arrays import Events
 from footfall.events.open import open_recording
 from footfall.events.recording import Recording
-from footfall.events.writers import write_events
 
 __all__ = ["Input", "convert", "info", "open_input", "open_recording"]
 
@@ -70,6 +69,8 @@ def convert(
 
     Only `.npz` keeps the grey frames, and only it can `compress`.
     """
+    from footfall.events.writers import write_events
+
     recording, path = open_input(source, options), Path(output)
     keeps_grey = path.suffix.lower() == ".npz"
     count = write_events(

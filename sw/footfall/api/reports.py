@@ -14,7 +14,7 @@ from footfall.api.inputs import input_files, is_packet_file
 from footfall.api.models import ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
 from footfall.api.pipeline import Pipeline
-from footfall.api.progress import Progress
+from footfall.api.progress import Progress, part_of
 from footfall.api.recordings import open_input
 from footfall.api.report_run import ReportRun
 from footfall.api.stages import NO_STAGES, Stages
@@ -56,14 +56,12 @@ def report(
     inputs = input_files(read, model=model, board=board, options=options, stages=stages)
     with whole_file(Path(output), inputs=inputs) as scratch:
         for done, path in enumerate(paths):
+            advance = part_of(progress, done, len(paths))
             if is_packet_file(path):
-                run.read_packets(path, progress)
-                continue
-            item = labelled.pop(path, None)
-            recording = item.open() if item else open_input(path, options)
-            for _ in run.read(recording, item):
-                if progress:
-                    progress((done + recording.progress) / len(paths))
+                run.read_packets(path, advance)
+            else:
+                item = labelled.pop(path, None)
+                run.read(item.open() if item else open_input(path, options), item, advance)
         title = Path(source).absolute().name
         scratch.write_bytes(_page(title, data | run.to_dict()).encode(errors="replace"))
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from footfall.api.progress import Progress
+from footfall.api.progress import Progress, part_of
 from footfall.events.arrays import LABEL, Size
 from footfall.events.errors import InputError
 from footfall.events.output import whole_file
@@ -69,14 +69,10 @@ def simulate(
     sources = [Path(source) for source in assets]
     simulation = replace(simulation, assets=load_assets(sources))
     paths: list[Path] = []
-
-    def report(done: float) -> None:
-        if progress:
-            progress((len(paths) - 1 + done) / count)
-
     for number in range(count):
         paths.append(output / f"{scenario}_{seed + number:04}.npz" if folder else output)
-        _write(paths[-1], replace(simulation, seed=seed + number), sources, report)
+        advance = part_of(progress, number, count)
+        _write(paths[-1], replace(simulation, seed=seed + number), sources, advance)
     return paths
 
 

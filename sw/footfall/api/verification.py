@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -13,7 +14,7 @@ from footfall.api.branches import branch
 from footfall.api.inputs import Inputs, input_files, input_paths
 from footfall.api.models import ModelLike, load_model
 from footfall.api.options import DEFAULTS, Options
-from footfall.api.progress import Progress
+from footfall.api.progress import Progress, part_of, reporting
 from footfall.api.recordings import open_input
 from footfall.boards.catalog import find_board
 from footfall.cosim.chip import Sent
@@ -87,10 +88,8 @@ def verify(
     inputs: list = [sources] if paths is None else paths
     for done, source in enumerate(inputs):
         recording = open_input(source, options)
-        for so_far in _compare(golden, recording, total):
-            total = so_far
-            if progress:
-                progress((done + recording.progress) / len(inputs))
+        totals = _compare(golden, recording, total)
+        [total] = deque(reporting(totals, recording, part_of(progress, done, len(inputs))), 1)
         if total.mismatch:
             if waves:
                 save_waves(golden.chip(recording), recording.chunks, total.mismatch, Path(waves))

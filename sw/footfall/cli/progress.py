@@ -4,17 +4,19 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from tqdm import tqdm
-
+_QUIET_S = 1
 _LOG_PERIOD_S = 15
+_LAYOUT = "{desc} {percentage:3.0f}% {bar} {elapsed}, {remaining} left"
 
 
 class Notes(logging.Handler):
     """Prints the library's notes without tearing a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
         tqdm.write(f"footfall: {record.getMessage()}", file=sys.stderr)
 
 
@@ -24,16 +26,23 @@ def progress_bar(what: str) -> Iterator[Callable[[float], None]]:
 
     A terminal gets a bar, and a log gets a line now and then.
     """
-    layout = "{desc} {percentage:3.0f}% {bar} {elapsed}, {remaining} left"
-    next_line = time.monotonic() + _LOG_PERIOD_S
-    with tqdm(desc=what, total=1.0, delay=1, leave=False, disable=None, bar_format=layout) as bar:
+    terminal, bar = sys.stderr.isatty(), None
+    due = time.monotonic() + (_QUIET_S if terminal else _LOG_PERIOD_S)
 
-        def advance(fraction: float) -> None:
-            nonlocal next_line
-            if not bar.disable:
-                bar.update(min(fraction, 1.0) - bar.n)
-            elif time.monotonic() > next_line:
-                next_line = time.monotonic() + _LOG_PERIOD_S
-                print(f"footfall: {what} {fraction:.0%}", file=sys.stderr)
+    def advance(fraction: float) -> None:
+        nonlocal bar, due
+        if bar is not None:
+            bar.update(min(fraction, 1.0) - bar.n)
+        elif time.monotonic() < due:
+            return
+        elif terminal:
+            from tqdm import tqdm
 
+            started = tqdm(desc=what, total=1.0, initial=fraction, leave=False, bar_format=_LAYOUT)
+            bar = stack.enter_context(started)
+        else:
+            due = time.monotonic() + _LOG_PERIOD_S
+            print(f"footfall: {what} {fraction:.0%}", file=sys.stderr)
+
+    with ExitStack() as stack:
         yield advance

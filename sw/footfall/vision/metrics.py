@@ -17,6 +17,9 @@ FALSE_BOX_RATES = np.logspace(-2, 0, 9)
 MAX_BOXES = 100
 """COCO scores a window's best 100 boxes."""
 
+MAX_LIBRARY_BOXES = 30_000
+"""The COCO library takes 1.4 kB a box, so beyond this `_areas` gives the same AP in its place."""
+
 Figures = dict[str, float | None]
 Floats = NDArray[np.float64]
 
@@ -60,20 +63,25 @@ class Scores:
 
 def score_boxes(samples: Iterable[Sample], *, min_score: float = 0.5, resamples: int = 0) -> Scores:
     """AP and the log-average miss rate over all boxes; the rest at IoU 0.5 from `min_score` up."""
-    windows, recordings = [], []
+    windows: list[tuple[Boxes, Boxes, Boxes]] = []
+    counts, all_scores, all_outcomes, boxes = [], bytearray(), bytearray(), 0
     for found, truth, ignore, recording in samples:
         rows = _rows(found, 5)
         ranked = rows[np.argsort(-rows[:, 4], kind="stable")[:MAX_BOXES]]
-        windows.append((ranked, _rows(truth, 4), _rows(ignore, 4)))
-        recordings.append(recording)
-    names, owner = np.unique(np.array(recordings, np.int64), return_inverse=True)
-    matched = [match(*window, MIN_IOUS) for window in windows]
-    scores = np.concatenate([[], *(found[:, 4] for found, _, _ in windows)])
-    order = np.argsort(-scores, kind="stable")
-    outcomes = np.hstack([np.empty((len(MIN_IOUS), 0), np.uint8), *matched]).take(order, axis=1)
-    scores = scores[order]
-    box_owner = np.repeat(owner, [len(found) for found, _, _ in windows])[order]
-    labels = np.array([len(truth) for _, truth, _ in windows])
+        window = ranked, _rows(truth, 4), _rows(ignore, 4)
+        counts.append((recording, len(ranked), len(window[1])))
+        all_scores += ranked[:, 4].tobytes()
+        all_outcomes += match(*window, MIN_IOUS).T.tobytes()
+        boxes += 1 + sum(map(len, window))
+        if boxes <= MAX_LIBRARY_BOXES:
+            windows.append(window)
+    recordings, found_counts, labels = np.array(counts, np.int64).reshape(-1, 3).T
+    names, owner = np.unique(recordings, return_inverse=True)
+    order = np.argsort(-np.frombuffer(all_scores), kind="stable")
+    scores, box_owner = np.frombuffer(all_scores)[order], np.repeat(owner, found_counts)[order]
+    outcomes = (
+        np.frombuffer(all_outcomes, np.uint8).reshape(-1, len(MIN_IOUS)).T.take(order, axis=1)
+    )
 
     def ranking(weights: Floats) -> _Ranking:
         window_weights = weights[owner]
@@ -97,11 +105,12 @@ def score_boxes(samples: Iterable[Sample], *, min_score: float = 0.5, resamples:
     once = np.ones(len(names))
     whole = ranking(once)
     hits, false = whole.above(min_score)
+    by_library = whole.people and len(scores) and boxes <= MAX_LIBRARY_BOXES
     return Scores(
-        figures=figures(once) | (_coco_ap(windows) if whole.people and len(scores) else {}),
+        figures=figures(once) | (_coco_ap(windows) if by_library else {}),
         counts={
             "recordings": len(names),
-            "windows": len(windows),
+            "windows": len(counts),
             "labels": int(whole.people),
             "hits": int(hits),
             "false_boxes": int(false),

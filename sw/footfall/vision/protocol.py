@@ -1,6 +1,6 @@
 """Which windows of a labelled recording are scored, and against which labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ Windows = Literal["auto", "labelled", "all"]
 """Whether the windows without labels are scored, as having no people. See `is_dense`."""
 
 MIN_TOLERANCE_US = 20_000
+_NOBODY = np.empty((0, 5))
 
 
 class Pair(NamedTuple):
@@ -37,17 +38,33 @@ class Pair(NamedTuple):
         return self.t_end_us is not None
 
 
+class _Answer(NamedTuple):
+    """A result in a fifth of the memory, since a whole recording's wait for their labels."""
+
+    t_start_us: int
+    t_end_us: int
+    score: float
+    found: Boxes
+
+    @classmethod
+    def of(cls, result: Result) -> "_Answer":
+        found = np.array([box[:5] for box in result.boxes], np.float64) if result.boxes else _NOBODY
+        score = -1.0 if result.score is None else result.score
+        return cls(result.t_start_us, result.t_end_us, score, found)
+
+
 def pair_windows(
-    results: Sequence[Result], labels: Labels, window_us: int, windows: Windows = "auto"
+    results: Iterable[Result], labels: Labels, window_us: int, windows: Windows = "auto"
 ) -> Iterator[Pair]:
     """The windows to score, in time order, from one recording's results."""
-    ends = np.array([result.t_end_us for result in results], np.int64)
+    answers = list(map(_Answer.of, results))
+    ends = np.array([answer.t_end_us for answer in answers], np.int64)
     times, protocol = labels.times.astype(np.int64), labels.protocol
     if protocol:
         times = times[times > protocol.skip_us]
-        index = _windows_at(times, results, ends, protocol.tolerance_us)
+        index = _windows_at(times, answers, ends, protocol.tolerance_us)
     else:
-        index = _windows_at(times, results, ends, max(window_us // 2, MIN_TOLERANCE_US))
+        index = _windows_at(times, answers, ends, max(window_us // 2, MIN_TOLERANCE_US))
         times, index = _one_time_a_window(times, index, ends, window_us)
     chosen = list(zip(times.tolist(), index.tolist(), strict=True))
     if not protocol and (
@@ -62,14 +79,11 @@ def pair_windows(
         chosen += [(int(ends[i]), int(i)) for i in np.flatnonzero(clear)]
     people, regions = _ByTime(labels.boxes), _ByTime(labels.ignore)
     for t_us, i in sorted(chosen):
-        result = results[i] if i >= 0 else None
-        boxes = result.boxes if result and result.boxes else ()
-        found = np.array([box[:5] for box in boxes], np.float64).reshape(-1, 5)
+        _, t_end_us, score, found = answers[i] if i >= 0 else (None, None, -1.0, _NOBODY)
         truth = people.at(t_us)
         if protocol:
             found, truth = _kept(found, t_us, protocol), _kept(truth, t_us, protocol)
-        score = result.score if result and result.score is not None else -1.0
-        yield Pair(t_us, result.t_end_us if result else None, score, found, truth, regions.at(t_us))
+        yield Pair(t_us, t_end_us, score, found, truth, regions.at(t_us))
 
 
 def score_pairs(
@@ -103,13 +117,13 @@ def _nearest(ascending: NDArray[np.int64], wanted: NDArray[np.int64]) -> NDArray
 
 
 def _windows_at(
-    times: NDArray[np.int64], results: Sequence[Result], ends: NDArray[np.int64], tolerance_us: int
+    times: NDArray[np.int64], answers: Sequence[_Answer], ends: NDArray[np.int64], tolerance_us: int
 ) -> NDArray[np.intp]:
     """For each time, the window that ends nearest, if that is near or holds the time; else -1."""
-    if not results:
+    if not answers:
         return np.full(len(times), -1)
     index = _nearest(ends, times)
-    starts = np.array([results[i].t_start_us for i in index], np.int64)
+    starts = np.array([answers[i].t_start_us for i in index], np.int64)
     holds = (starts < times) & (times <= ends[index])
     return np.where(holds | (np.abs(ends[index] - times) <= tolerance_us), index, -1)
 
