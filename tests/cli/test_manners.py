@@ -117,6 +117,23 @@ def test_the_choices_that_help_shows_are_those_of_the_api():
     assert options.BAUD == link.BAUD
 
 
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("a.ffp", "a packet file"), ("a.bin", "ends in .ffp"), ("a.mp4", "--video")],
+)
+def test_footfalls_other_files_are_told_from_recordings(footfall, street, name, message):
+    making = ["detect", "--video"] if name == "a.mp4" else ["encode", "-o"]
+    footfall(*making, name, street)
+    done = footfall("info", name)
+    assert done.status == 2 and message in done.err
+
+
+def test_an_output_that_cannot_be_made_is_named(footfall, street):
+    assert footfall("detect", street, "-o", "/proc/a.jsonl").err.startswith(
+        "footfall: /proc/a.jsonl"
+    )
+
+
 def test_durations():
     texts = ["40", "40ms", " 0.5 S", "250us", "2.5MS"]
     assert list(map(parse_duration_us, texts)) == [40_000, 40_000, 500_000, 250, 2500]
@@ -183,9 +200,5 @@ def test_a_full_disk_leaves_nothing_and_says_why(footfall, street, words):
     done = subprocess.run(
         [*FOOTFALL, *words, street], capture_output=True, preexec_fn=small_files, check=False
     )
-    assert (done.returncode, b"too large" in done.stderr, b"Traceback" in done.stderr) == (
-        2,
-        True,
-        False,
-    )
+    assert (done.returncode, done.stderr.decode()) == (2, f"footfall: {written}: File too large.\n")
     assert not list(Path("out").iterdir())

@@ -10,7 +10,7 @@ import numpy as np
 from footfall.api.detection import detect
 from footfall.api.outputs import save_results
 from footfall.api.packets import encode
-from footfall.api.progress import Progress
+from footfall.api.progress import Progress, part_of
 from footfall.api.recordings import open_input
 from footfall.api.simulation import simulate
 from footfall.api.verification import Verification, verify
@@ -41,17 +41,18 @@ def demo(
     endings = {"recording": ".npz", "packets": ".ffp", "boxes": ".jsonl", "animation": ".gif"}
     files = {what: Path(folder) / f"street{ending}" for what, ending in endings.items()}
 
+    steps = (part_of(progress, number, 4) for number in range(4))
     _log.info("Simulating a street.")
-    simulate(files["recording"], scenario="street", seconds=_SECONDS, progress=progress)
+    simulate(files["recording"], scenario="street", seconds=_SECONDS, progress=next(steps))
     packet_bytes = encode(files["recording"], files["packets"])
 
     _log.info("Finding the people.")
-    found = detect(files["recording"], progress=progress)
+    found = detect(files["recording"], progress=next(steps))
     save_results(with_video(found, files["recording"], files["animation"]), files["boxes"])
     results = list(read_results(files["boxes"]))
 
     _log.info("Simulating the front end's RTL on the whole recording.")
-    front_end = verify(files["recording"], design="frontend", progress=progress)
+    front_end = verify(files["recording"], design="frontend", progress=next(steps))
 
     _log.info("Simulating the whole detector's RTL on %d windows.", _DETECTOR_WINDOWS)
     recording = open_input(files["recording"])
@@ -63,5 +64,5 @@ def demo(
         windows=len(results),
         boxes=sum(len(result.boxes or ()) for result in results),
         packet_bytes=packet_bytes,
-        verifications=[front_end, verify(sample, design="detector", progress=progress)],
+        verifications=[front_end, verify(sample, design="detector", progress=next(steps))],
     )

@@ -171,8 +171,9 @@ def _on_one_clock(results: Iterable[Result], item: Labelled) -> Iterator[Result]
     first_us, last_us = first.t_start_us, last.t_end_us
     if times[0] > last_us + 1_000_000 or times[-1] < first_us - 1_000_000:
         raise InputError(
-            f"{item.path}: its events run from {first_us} to {last_us} us, but its labels "
-            f"from {times[0]} to {times[-1]} us. Give the labels on the events' clock."
+            f"{item.path}: its events run from {first_us} to {last_us} us, but the labels in "
+            f"{item.label_file.path.name} from {times[0]} to {times[-1]} us. Give the labels on "
+            "the events' clock."
         )
 
 

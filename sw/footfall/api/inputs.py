@@ -8,9 +8,7 @@ from footfall.api.models import SHIPPED, ModelLike, model_path
 from footfall.api.options import DEFAULTS, Options
 from footfall.api.recordings import Input
 from footfall.api.stages import NO_STAGES, Stages
-from footfall.events.open import find_recordings
-
-PACKET_SUFFIX = ".ffp"
+from footfall.events.open import PACKET_SUFFIX, find_recordings
 
 Inputs = Input | list[str | os.PathLike[str]] | list[Path] | tuple[str | os.PathLike[str], ...]
 """One input, a folder of recordings, or a list of files and folders."""

@@ -25,7 +25,10 @@ from footfall.golden.unpacker import unpack
 from footfall.vision import pictures
 from footfall.vision.results import Result
 
-_CODECS = {".mp4": ("libx264", "yuv420p"), ".gif": ("gif", "pal8")}
+_CODECS: dict[str, tuple[str, str, dict[str, str]]] = {
+    ".mp4": ("libx264", "yuv420p", {"preset": "veryfast"}),
+    ".gif": ("gif", "pal8", {}),
+}
 _MOST_PICTURES_A_SECOND = Fraction(50)
 
 
@@ -98,8 +101,8 @@ class _Writer:
         if not self.count:
             stride_us = self._stride_us or result.t_end_us - result.t_start_us
             rate = min(Fraction(10**6, stride_us).limit_denominator(100), _MOST_PICTURES_A_SECOND)
-            codec, layout = _CODECS[self._path.suffix.lower()]
-            self._stream = self._container.add_stream(codec, rate, {"preset": "veryfast"})
+            codec, layout, settings = _CODECS[self._path.suffix.lower()]
+            self._stream = self._container.add_stream(codec, rate, settings)
             self._stream.width, self._stream.height = pictures.canvas_for(Size(*picture.size))
             self._stream.pix_fmt = layout
         canvas = Size(self._stream.width, self._stream.height)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from footfall.cli.startup import import_numba_without_blas
+from footfall.cli.startup import explain_compiling, import_numba_without_blas
 from footfall.events.options import WordFormat
 
 Inputs = Annotated[
@@ -181,6 +181,7 @@ def gathering(
 
 def _options(**values: Any) -> object:
     import_numba_without_blas()
+    explain_compiling()
     from footfall.api.options import Options
 
     return Options(**values)

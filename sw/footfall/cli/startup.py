@@ -2,9 +2,13 @@
 
 import atexit
 import gc
+import logging
+import math
 import sys
+import time
 
 _IMPORTED_OBJECTS = 500_000
+_PATIENCE_S = 2
 _BLAS = "scipy.linalg.cython_blas"
 
 
@@ -30,3 +34,22 @@ def import_numba_without_blas() -> None:
         import numba.np.arraymath  # noqa: F401
     finally:
         del sys.modules[_BLAS]
+
+
+def explain_compiling() -> None:
+    """Tell someone at a terminal why a first run is slow."""
+    from numba.core import event
+
+    class Listener(event.Listener):
+        due = time.monotonic() + _PATIENCE_S
+
+        def on_start(self, _event: object) -> None:
+            if time.monotonic() > self.due:
+                self.due = math.inf
+                logging.getLogger(__name__).info("Compiling for this computer. That happens once.")
+
+        def on_end(self, _event: object) -> None:
+            pass
+
+    if sys.stderr.isatty():
+        event.register("numba:compile", Listener())

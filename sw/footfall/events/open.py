@@ -20,6 +20,7 @@ from footfall.events.recording import Recording
 from footfall.events.source import Source
 
 STANDARD_INPUT = "-"
+PACKET_SUFFIX = ".ffp"
 
 _BY_MAGIC = {
     b"\x93NUMPY": "npy",
@@ -33,6 +34,7 @@ _BY_MAGIC = {
     b"SQLite format 3": "ros",
 }
 _TABLES = (".csv", ".tsv", ".txt")
+_VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".webm")
 SUFFIXES = (
     *(".raw", ".dat", ".aedat", ".aedat2", ".aedat3", ".aedat4", ".h5", ".hdf5"),
     *(".bag", ".mcap", ".db3", ".npz", ".npy", *_TABLES),
@@ -148,6 +150,13 @@ def _format_of(head: bytes, suffix: str, options: ReadOptions) -> str:
         raise InputError("this is a Git LFS pointer, not the recording. Run: git lfs pull")
     if suffix == ".raw":
         return "raw"
+    if suffix == PACKET_SUFFIX or head.startswith(b"~"):
+        raise InputError(
+            "this looks like a packet file, which holds no events. `detect`, `decode` and "
+            f"`report` take one whose name ends in {PACKET_SUFFIX}."
+        )
+    if suffix in _VIDEOS:
+        raise InputError("this is a video. Turn it into events with `footfall simulate --video`.")
     raise InputError(
         "this is not a recording in a format that footfall reads: RAW, DAT, AEDAT, HDF5, a ROS "
         "bag, .npy, .npz, or a table named .csv, .tsv or .txt."

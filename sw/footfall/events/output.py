@@ -1,5 +1,6 @@
 """Output files that appear whole or not at all."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import TypeVar
 
 from footfall.events.errors import CheckFailedError, IncompleteError, InputError
 
+_SCRATCH = ".footfall-"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _T = TypeVar("_T")
 
 
@@ -31,11 +34,18 @@ def whole_file(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         yield path
         return
     target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".footfall-", dir=target.parent) as folder:
-        scratch = Path(folder) / path.name
-        yield scratch
-        scratch.replace(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=_SCRATCH, dir=target.parent) as folder:
+            scratch = Path(folder) / path.name
+            yield scratch
+            scratch.replace(target)
+    except OSError as error:
+        # The user knows the output's name, and not that of its scratch file.
+        no_room = error.errno in _NO_ROOM and not error.filename
+        if no_room or _SCRATCH in str(error.filename):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
 
 
 @contextmanager

@@ -33,7 +33,7 @@ function fill(table, heading, rows) {
 // An axis maps values to 0..1, and names some of them.
 function linear(top) {
   const unit = 10 ** Math.floor(Math.log10(top || 1));
-  const end = unit * [1, 2, 3, 4, 6, 8, 10].find((step) => step * unit >= top);
+  const end = unit * [1, 2, 4, 6, 8, 10].find((step) => step * unit >= top);
   return { at: (v) => v / end, ticks: [0, end / 2, end].map((v) => [v, short(v)]) };
 }
 
@@ -91,7 +91,7 @@ function showTotals() {
 function showAccuracy({ rows, scored, curve, presence }) {
   byId("accuracy").hidden = false;
   byId("scored").textContent = scored;
-  fill(byId("figures"), ["Figure", "Value", "95% interval"], rows);
+  fill(byId("figures"), ["Figure", "Value", rows.some((row) => row[2]) ? "95% interval" : ""], rows);
   if (!curve) return;
   const points = (xs, ys) => [{ points: xs.map((v, n) => [v, ys[n]]) }];
   const size = [440, 260];
