@@ -88,7 +88,7 @@ def test_whole_numbers_that_cannot_be_microseconds_are_not_taken_for_them(tmp_pa
 
 @pytest.mark.parametrize("line", [2, 3, 150])
 @pytest.mark.parametrize(
-    "damaged", ["5000100,12,oops,1", "5000100,12,,1", "5000100,12,3", ",12,n/a,1"]
+    "damaged", ["5000100,12,oops,1", "5000100,12,,1", "5000100,12,3", ",12,n/a,1", "#DIV/0!,1,2,1"]
 )
 def test_a_damaged_row_is_reported_by_its_line(tmp_path, events, line, damaged, monkeypatch):
     monkeypatch.setattr(table, "_WORTH_BULK_BYTES", 10)
@@ -124,6 +124,12 @@ def test_tables_that_programs_write_need_no_parser(tmp_path, events, style, monk
     monkeypatch.setattr(table, "_WORTH_BULK_BYTES", 10)
     monkeypatch.setattr(table._Table, "_by_polars", None)
     assert read(tmp_path, text_of(events, *STYLES[style])) == events
+
+
+def test_a_table_with_an_empty_column_is_not_taken_for_one_with_no_events(tmp_path):
+    assert not len(read(tmp_path, "t,x,y,p\n"))
+    with pytest.raises(InputError, match="no row holds"):
+        read(tmp_path, "t,x,y,p\n100,1,2,\n101,3,4,\n")
 
 
 def test_a_cut_inside_the_last_time_drops_that_row(tmp_path, events, caplog):

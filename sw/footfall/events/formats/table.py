@@ -58,7 +58,9 @@ class _Table:
         self._start = self._first_row(lines, min(rows, default=len(lines)))
         above = [line.strip() for line in lines[: self._start] if line.strip()]
         self._names = self._header(above)
-        if not rows and not find_named(self._names):
+        # With no row, only a header that has nothing under it is a table.
+        last = "" if not above or is_comment(above[-1]) else above[-1]
+        if not rows and (not find_named(self._names) or re.match(r"\W*\d", last)):
             raise InputError(
                 "this is not a table of events: no row holds t, x, y and p as numbers."
             )
