@@ -4,7 +4,7 @@ import math
 import os
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +33,15 @@ class Training:
     hard_share: float = 0.15
     simulated_share: float = 0.25
     validation: int = 2000
+    compile: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            low, high = (0, 1) if field.type is float else (int(field.name != "seed"), 1 << 40)
-            if not isinstance(value, int | field.type) or not low <= value <= high:
-                kind = "0 to 1" if field.type is float else f"a whole number from {low}"
-                raise InputError(f"{field.name} takes {kind}, not {value!r}.")
+        for setting in fields(self):
+            name, kind, value = setting.name, setting.type, getattr(self, setting.name)
+            low, high = (int(name != "seed"), 1 << 40) if kind is int else (0, 1)
+            if not isinstance(value, int | kind) or not low <= value <= high:
+                takes = {int: f"a whole number from {low}", float: "0 to 1", bool: "true or false"}
+                raise InputError(f"{name} takes {takes[kind]}, not {value!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)

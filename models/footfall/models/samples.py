@@ -58,19 +58,23 @@ def varied_sample(moment: Moment, front_end: FrontEnd, rng: Chance, *, crop: boo
     """The frame from a sensor with other biases, behind other settings."""
     events, size = moment.events, moment.size
     view = View.of(size, roi=_crop(moment, front_end.grid, rng) if crop else None)
-    if rng.happens(0.45):
-        density = min(rng.spread(0.22, 3.5), max(_MOST_EVENTS / (len(events) + 1), 1))
+    noisy = rng.happens(0.2)
+    if rng.happens(0.55):
+        # Thinned and then drowned, a person leaves nothing to learn from.
+        density = rng.spread(0.5 if noisy else 0.14, 3)
+        density = min(density, max(_MOST_EVENTS / (len(events) + 1), 1))
         draws = np.random.default_rng(rng.getrandbits(63)).random(len(events), np.float32)
         events = events[np.repeat(np.arange(len(events)), (draws + density).astype(np.intp))]
-    if rng.happens(0.12):
-        noisy = add_noise([events], size, shot_hz=rng.spread(2, 7), seed=rng.getrandbits(63))
-        events = Events.join(chunk for chunk, _ in noisy)
+    if noisy:
+        mixed = add_noise([events], size, shot_hz=rng.spread(2, 8), seed=rng.getrandbits(63))
+        events = Events.join(chunk for chunk, _ in mixed)
     usual = Settings.of(front_end, view)
     changes = {"window_us": moment.window_us}
-    if rng.happens(0.2):
+    if rng.happens(0.25):
         changes |= {"neighbours": 0, "refractory_us": 0}
     elif rng.happens(0.25):
-        changes |= {"neighbours": rng.randint(1, 3)}
+        # A first window is always a quiet one, and later ones need not be.
+        changes |= {"neighbours": rng.randint(min(2, usual.neighbours), usual.neighbours)}
     if usual.count_shift and rng.happens(0.3):
         changes |= {
             "count_shift": min(usual.count_shift + rng.choice([-1, -1, 1]), COUNTER_BITS - 1)

@@ -58,6 +58,8 @@ class Trainer:
             network.skip_bookkeeping()
         self._optimiser = Optimiser(network.trained())
         self._replay: Callable[[], None] | None = None
+        fused = self._recipe.training.compile and self._device.type == "cuda"
+        self._batch_loss = torch.compile(self._plain_loss) if fused else self._plain_loss
 
     def advance(self, steps: int, done: float) -> None:
         """Take some steps, which bring the training to `done`."""
@@ -79,12 +81,16 @@ class Trainer:
         training, network = self._recipe.training, self.network
         peak = training.draft_rate if isinstance(network, DraftNetwork) else training.rate
         rate = peak * network.schedule(self._stage_done)
-        frames, boxes = self._pool.draw(training.batch)
-        loss = self._loss(network(frames), boxes)
+        loss = self._batch_loss()
         self._optimiser.step(loss, rate)
         network.constrain(rate, self._stage_done)
         self._losses[0] += loss.detach()
         self._losses[1] += 1
+
+    def _plain_loss(self) -> Tensor:
+        frames, boxes = self._pool.draw(self._recipe.training.batch)
+        loss: Tensor = self._loss(self.network(frames), boxes)
+        return loss
 
     def take_loss(self) -> float:
         """The mean loss since the last call."""
@@ -149,12 +155,13 @@ def _recorded(step: Callable[[], None]) -> Callable[[], None]:
     """A step as a CUDA graph: its two thousand kernels are far quicker to run than to launch."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        for _ in range(3):
-            step()
-    torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
     # Brevitas makes a few constants as it goes, and a graph cannot copy them from the CPU.
-    with torch.cuda.graph(graph, stream=stream), torch.device("cuda"):
-        step()
+    with torch.device("cuda"):
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                step()
+        torch.cuda.current_stream().wait_stream(stream)
+        with torch.cuda.graph(graph, stream=stream):
+            step()
     return graph.replay

@@ -1,7 +1,6 @@
 """A whole training run, from a recipe to a model file."""
 
 import logging
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from footfall.events.cores import usable_cores
 from footfall.golden.huffman import fit_table
 from footfall.models.curves import plot_curves
 from footfall.models.feed import Feed
@@ -49,13 +49,13 @@ def run_training(
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     on_gpu = torch.cuda.is_available()
     if workers is None:
-        workers = _cores() - 1 if on_gpu else _cores() // 2
+        workers = usable_cores() - 1 if on_gpu else usable_cores() // 2
     with Feed(source, workers) as feed:
         # The workers fork here, before CUDA starts its threads.
         held_out = feed.validation()
         device = torch.device("cuda" if on_gpu else "cpu")
         if not on_gpu:
-            torch.set_num_threads(min(torch.get_num_threads(), max(_cores() - workers, 1)))
+            torch.set_num_threads(min(torch.get_num_threads(), max(usable_cores() - workers, 1)))
         torch.backends.cudnn.benchmark = True
         torch.set_float32_matmul_precision("high")
         torch.manual_seed(recipe.training.seed)
@@ -133,7 +133,3 @@ class _Run:
             *(point.step, self.pool.added, point.loss, name, figure),
         )
         plot_curves(trainer.curve, name, self.output.with_name(f"{self.output.stem}_curves.png"))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
