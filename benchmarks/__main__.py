@@ -10,6 +10,7 @@ TOPICS = [
     "readers",
     "networks",
     "rtl",
+    "backends",
     "commands",
     "growth",
     "tracking",

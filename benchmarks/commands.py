@@ -5,10 +5,12 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from benchmarks.streams import CASES, repeated, stream
 from benchmarks.timing import Row, cpu_seconds, in_turns, python
 from footfall import api
-from footfall.events.arrays import Size
+from footfall.events.arrays import LABEL, Size
 from footfall.events.writers import write_events
 
 LONG_MILLIONS = 100
@@ -16,7 +18,8 @@ LONG_MILLIONS = 100
 
 def _commands(folder: Path) -> dict[str, tuple[list[object], Callable[[], object]]]:
     """Each command's words, and the same work as a Python call. Later ones read earlier outputs."""
-    raw, packets, npy, lines = (folder / f"a.{end}" for end in ("raw", "ffp", "npy", "jsonl"))
+    ends = ("raw", "ffp", "npy", "jsonl", "html")
+    raw, packets, npy, lines, page = (folder / f"a.{end}" for end in ends)
 
     def detect(source: Path = raw, **choices: object) -> Callable[[], None]:
         return lambda: api.save_results(api.detect(source, **choices), lines)
@@ -47,7 +50,16 @@ def _commands(folder: Path) -> dict[str, tuple[list[object], Callable[[], object
             ["detect", raw, "--track", "-o", lines],
             detect(stages=api.Stages(track=True)),
         ),
+        "eval": (["eval", raw], partial(api.evaluate, raw)),
+        "report": (["report", raw, "-o", page], partial(api.report, raw, page)),
     }
+
+
+def _label(path: Path) -> None:
+    """A person in each window, for `eval` and `report` to score."""
+    ends = [window.t_end_us for window in api.frames(path)]
+    boxes = np.array([(t_us, 40, 40, 50, 150, 0, 1, 1) for t_us in ends], LABEL)
+    np.save(path.with_name(f"{path.stem}_bbox.npy"), boxes)
 
 
 def run() -> Iterator[Row]:
@@ -55,6 +67,7 @@ def run() -> Iterator[Row]:
     with TemporaryDirectory() as name:
         folder, size = Path(name), Size(346, 260)
         write_events(folder / "a.raw", [stream(size, "sparse", 30_000)], size)
+        _label(folder / "a.raw")
         for work, (words, _) in _commands(folder).items():
             seconds, imports = in_turns(partial(python, "-m", "footfall.cli", *words), importing)
             peer = "importing numba and ONNX Runtime", imports
@@ -62,6 +75,7 @@ def run() -> Iterator[Row]:
         for size, kind in CASES:
             part = stream(size, kind, 1_000_000, seed=12)
             write_events(folder / "a.raw", repeated(part, LONG_MILLIONS, int(part.t[-1]) + 1), size)
+            _label(folder / "a.raw")
             for work, (words, call) in _commands(folder).items():
                 jobs = partial(python, "-m", "footfall.cli", *words), call
                 seconds, called = (cpu_seconds(job, repeats=1, warm_up=False) for job in jobs)
