@@ -34,9 +34,8 @@ class Dialect:
 
         def rows(separator: str) -> int:
             dialects = cls(separator), cls(separator, ",")
-            return sum(
-                max(d.count_numbers(d.cells(line)) for d in dialects) >= 4 for line in lines[-32:]
-            )
+            wide = (cells for cells in map(cls(separator).cells, lines[-32:]) if len(cells) >= 4)
+            return sum(any(d.count_numbers(cells) >= 4 for d in dialects) for cells in wide)
 
         separator = max(_SEPARATORS, key=rows)
         if not re.search(r'[."]' if separator == "," else "[.,]", "".join(lines)):

@@ -21,7 +21,7 @@ from footfall.events.sensors import size_in_text
 from footfall.events.source import Reading, Source
 
 _SAMPLE_LINES = 2048
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 19
 _WORTH_BULK_BYTES = 1 << 17
 """Below this, loading a kernel or polars takes longer than parsing in Python."""
 
