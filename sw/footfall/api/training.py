@@ -49,7 +49,8 @@ def train(
     """
     path, output, assets = recipe_path(recipe), Path(output), list(assets)
     plan = read_recipe(path, load_model, load_model(start) if start else None)
-    changes = {name: n for name, n in (("steps", steps), ("seed", seed)) if n is not None}
+    given = {"steps": steps, "seed": seed}
+    changes: dict[str, Any] = {name: n for name, n in given.items() if n is not None}
     plan = replace(plan, training=replace(plan.training, **changes))
     if minutes is not None and (steps is not None or not 0 < minutes < 1e6):
         raise InputError("Give either --steps, or a positive number of --minutes.")
