@@ -1,14 +1,10 @@
 """Tables as programs and spreadsheets save them."""
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 from footfall.events.arrays import Events
-from footfall.events.dialect import Dialect
 from footfall.events.errors import InputError
 from footfall.events.formats import table
-from footfall.events.like_rows import read_like_rows
 from footfall.events.open import open_recording
 from footfall.events.options import ReadOptions
 
@@ -99,30 +95,10 @@ def test_a_damaged_row_is_reported_by_its_line(tmp_path, events, line, damaged, 
         read(tmp_path, "\n".join(lines))
 
 
-CELL = st.one_of(
-    st.from_regex(r"-?[0-9]{1,9}", fullmatch=True), st.from_regex(r"[0-9-]{0,20}", fullmatch=True)
-)
-
-
-@settings(max_examples=400)
-@given(st.lists(st.tuples(CELL, CELL, st.sampled_from(",,,,,;")), min_size=1, max_size=3))
-@example([("12345678", "123456789", ","), ("9999999999999999", "-1234567", ",")])
-@example([("1", "1-2345678", ",")])
-@example([("9007199", "254740993", ",")])
-@pytest.mark.parametrize("mark", [",", "."])
-def test_like_rows_give_what_python_reads_or_nothing(mark, rows):
-    lines = [f"{a}{mark if odd == ',' else odd}{b}\r\n" for a, b, odd in rows]
-    found = read_like_rows("".join(lines).encode(), Dialect().cells, ".")
-    if found is not None:
-        table = [Dialect().cells(line) for line in lines]
-        expected = [[float(c) if "." in c else int(c) for c in cells] for cells in table]
-        assert [list(row) for row in zip(*(c.tolist() for c in found), strict=True)] == expected
-
-
 @pytest.mark.parametrize("style", ["metavision", "rpg", "german", "title", "units row"])
-def test_tables_that_programs_write_need_no_parser(tmp_path, events, style, monkeypatch):
+def test_tables_that_programs_write_are_not_read_line_by_line(tmp_path, events, style, monkeypatch):
     monkeypatch.setattr(table, "_WORTH_BULK_BYTES", 10)
-    monkeypatch.setattr(table._Table, "_by_polars", None)
+    monkeypatch.setattr(table._Table, "_by_line", None)
     assert read(tmp_path, text_of(events, *STYLES[style])) == events
 
 

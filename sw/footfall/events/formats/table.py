@@ -21,9 +21,9 @@ from footfall.events.sensors import size_in_text
 from footfall.events.source import Reading, Source
 
 _SAMPLE_LINES = 2048
-_BLOCK_BYTES = 1 << 19
+_BLOCK_BYTES = 1 << 21
 _WORTH_BULK_BYTES = 1 << 17
-"""Below this, loading a kernel or polars takes longer than parsing in Python."""
+"""Below this, loading polars takes longer than parsing in Python."""
 
 _NOT_TEXT = "this is not a table in plain text. Save it as CSV, in UTF-8."
 
@@ -132,8 +132,12 @@ class _Table:
             if not data.endswith((b"\n", b"\r")) and self._is_cut(_text(data), last_time):
                 reading.damage.cut_short = True
                 return
-            columns, lines = self._parsed(data, number)
-            number += lines
+            if columns := self._by_polars(data):
+                number += len(columns[0])
+            else:
+                text = _text(data)
+                columns = self._by_line(text, number)
+                number += text.count("\n")
             if len(columns[0]):
                 last_time = columns[0][-1]
                 yield layout.events(columns, reading.damage)
@@ -153,21 +157,6 @@ class _Table:
                 reading.progress = offset / total
                 yield data[: end or None]
 
-    def _parsed(self, data: bytes, first_number: int) -> tuple[list[NDArray[Any]], int]:
-        """The columns of these lines, by the quickest way that suits them, and how many lines."""
-        if self._bulk:
-            from footfall.events.like_rows import read_like_rows
-
-            if columns := read_like_rows(data, self._wanted_cells, self._dialect.decimal):
-                return columns, len(columns[0])
-        text = _text(data)
-        return self._by_polars(text) or self._by_line(text, first_number), text.count("\n")
-
-    def _wanted_cells(self, line: str) -> list[str]:
-        cells = self._dialect.cells(line)
-        fits = self._fits(cells) and not is_comment(line)
-        return [cells[place] for place in self.layout.places] if fits else []
-
     def _fits(self, cells: Sequence[str]) -> bool:
         return max(self.layout.places) < len(cells) <= max(self._width, len(self._names))
 
@@ -182,7 +171,7 @@ class _Table:
         at_end = places[0] == len(cells) - 1
         return at_end and (time is None or (last_time is not None and time < last_time))
 
-    def _by_polars(self, text: str) -> list[NDArray[Any]] | None:
+    def _by_polars(self, data: bytes) -> list[NDArray[Any]] | None:
         """None for whatever is not a regular table, which `_by_line` then reads or explains."""
         if not (self._bulk and self._dialect.decimal):
             return None
@@ -194,7 +183,7 @@ class _Table:
             schema[str(place)] = polars.Int64 if whole else polars.Float64
         try:
             frame = polars.read_csv(
-                text.encode(),
+                data if b"\n" in data else data.replace(b"\r", b"\n"),
                 has_header=False,
                 separator=self._dialect.separator,
                 decimal_comma=self._dialect.decimal == ",",
