@@ -22,7 +22,6 @@ from footfall.models.samples import (
     plain_sample,
     varied_sample,
 )
-from footfall.models.teacher import imitation_loss
 from footfall.scenes.chance import Chance
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.view import View
@@ -121,12 +120,3 @@ def test_presence_fires_only_where_it_sees_a_person():
     _, output = fitted_output("presence", batch((0, 10, 4, 30, PERSON)))
     assert output[0, :, 0].max() > 2 and output[0, :, -1].max() < -2
     assert fitted_output("presence", batch())[1].max() < -2
-
-
-def test_a_student_is_drawn_to_its_teacher_most_where_either_fires():
-    taught = torch.tensor([[3.0, -4.0, -4.0, -4.0]], requires_grad=True)
-    output = torch.tensor([[0.0, 2.0, -4.0, -6.0]], requires_grad=True)
-    imitation_loss(output, taught).backward()
-    missed, false, right, quiet = output.grad[0].tolist()
-    assert missed < -0.1 and false > 0.1 and right == 0 and -0.001 < quiet < 0
-    assert taught.grad is None

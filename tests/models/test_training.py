@@ -66,10 +66,8 @@ def test_the_seed_decides_the_model_and_the_workers_do_not(tmp_path, task, bits)
 
 
 @pytest.mark.parametrize("share", [0.2, 0.9], ids=["quantised", "draft"])
-@pytest.mark.parametrize(("task", "bits", "teacher"), [("boxes", 4, 0), ("presence", 1, 2)])
-def test_an_interrupted_run_goes_on(tmp_path, share, task, bits, teacher):
-    recipe = recipe_file(tmp_path, task, bits, f"draft_share = {share}\nteacher = {teacher}")
-    output = tmp_path / "m.onnx"
+def test_an_interrupted_run_goes_on(tmp_path, share):
+    recipe, output = recipe_file(tmp_path, more=f"draft_share = {share}"), tmp_path / "m.onnx"
 
     def interrupt(done):
         if done > 0.6:
@@ -134,8 +132,6 @@ def test_labelled_windows_hold_their_own_events(tmp_path):
         ("steps = 30", "steps = 0", "steps takes a whole number from 1"),
         ("steps = 30", "steps = ", "line 9"),
         ("fresh = 2", "rate = 7.0", "rate takes 0 to 1"),
-        ("fresh = 2", "teacher = 1", "a teacher is for a presence network"),
-        ("fresh = 2", "compile = 2", "compile takes true or false"),
         ('"boxes"', '"cars"', "task takes boxes or presence"),
         ("channels = 16 }", "channels = 16, kernel = 99 }", "kernel takes 1 to 8"),
         ("channels = 16 }", "channels = 16, kernel = 8, pool = 8, padding = 0 }", "to nothing"),

@@ -4,7 +4,7 @@ import math
 import os
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from footfall.spec.heads import BoxHead, Head, PresenceHead
 from footfall.spec.model import Model
 
 SHIPPED = Path(__file__).parent / "recipes"
-_WHOLE = {"seed": (0, 1 << 40), "teacher": (0, 8)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,17 +33,14 @@ class Training:
     hard_share: float = 0.15
     simulated_share: float = 0.25
     validation: int = 2000
-    teacher: int = 0
-    compile: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            kind = type(getattr(Training, name))
-            low, high = _WHOLE.get(name, (1, 1 << 40)) if kind is int else (0, 1)
-            if not isinstance(value, (int, kind)) or not low <= value <= high:
-                takes = "true or false" if kind is bool else f"{low} to {high:,}"
-                whole = "a whole number from " * (kind is int)
-                raise InputError(f"{name} takes {whole}{takes}, not {value!r}.")
+        for field in fields(self):
+            value = getattr(self, field.name)
+            low, high = (0, 1) if field.type is float else (int(field.name != "seed"), 1 << 40)
+            if not isinstance(value, int | field.type) or not low <= value <= high:
+                kind = "0 to 1" if field.type is float else f"a whole number from {low}"
+                raise InputError(f"{field.name} takes {kind}, not {value!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,14 +115,11 @@ def _recipe(
         raise InputError(f"no {min(unknown)!r} in [head]")
     kind = replace(kind, **head)
     kind.min_logit()
-    settings = Training(**training or {})
-    if settings.teacher and (start or isinstance(kind, BoxHead)):
-        raise InputError("a teacher is for a presence network that starts from nothing")
     return Recipe(
         front_end=front,
         blocks=blocks,
         head=kind,
-        training=settings,
+        training=Training(**training or {}),
         tune_score="min_score" not in head,
         start=start,
     )

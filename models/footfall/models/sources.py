@@ -52,13 +52,9 @@ class Source:
             for moment in moments
             for view in range(training.views)
         )
-        filled = np.array([np.count_nonzero(frame) / frame.size for frame in samples.frames])
-        if isinstance(self.recipe.head, BoxHead):
-            # Nearly blank frames with nobody in them are learnt at once, so most are left out.
-            useful = (filled > 0.005) | (samples.boxes[..., 4] == PERSON).any(axis=1)
-        else:
-            # A coarse frame that is nearly blank or full shows nobody, whatever its labels say.
-            useful = (filled > 0.015) & (filled < 0.55)
+        # Nearly blank frames with nobody in them are learnt at once, so most are left out.
+        useful = (samples.boxes[..., 4] == PERSON).any(axis=1)
+        useful |= np.array([np.count_nonzero(f) > f.size / 200 for f in samples.frames])
         useful[::7] = True
         return Samples(samples.frames[useful], samples.boxes[useful])
 

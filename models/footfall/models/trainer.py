@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,10 +18,8 @@ from footfall.models.network import QuantisedNetwork
 from footfall.models.optimiser import Optimiser
 from footfall.models.pool import Pool
 from footfall.models.recipe import Recipe
-from footfall.models.teacher import imitation_loss, make_teacher
 
 _RARE_LOGIT = -3.0
-_Network = TypeVar("_Network", bound=torch.nn.Module)
 
 
 class Point(NamedTuple):
@@ -46,7 +44,6 @@ class Trainer:
         self._draft_share = 0 if recipe.start else recipe.training.draft_share
         self.done, self.steps, self.batches = 0.0, 0, 0
         self.curve: list[Point] = []
-        self._teacher = self._placed(make_teacher(recipe)) if recipe.training.teacher else None
         if recipe.start:
             self._begin(QuantisedNetwork(recipe.blocks, _loosened(recover(recipe.start)[1])))
             return
@@ -55,24 +52,12 @@ class Trainer:
             draft.head_bias.data.view(-1, 5)[:] = torch.tensor([_RARE_LOGIT, 2, 4, 2, 4])
         self._begin(draft)
 
-    def _placed(self, network: _Network) -> _Network:
-        network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return network
-
     def _begin(self, network: DraftNetwork | QuantisedNetwork) -> None:
-        """A teacher learns beside the draft, and stays as it is after that."""
-        self.network = self._placed(network)
-        self._learners = [network]
+        self.network = network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if isinstance(network, QuantisedNetwork):
             network.skip_bookkeeping()
-            if self._teacher:
-                self._teacher.eval().requires_grad_(False)
-        elif self._teacher:
-            self._learners.append(self._teacher)
-        self._optimiser = Optimiser(each for one in self._learners for each in one.trained())
+        self._optimiser = Optimiser(network.trained())
         self._replay: Callable[[], None] | None = None
-        fused = self._recipe.training.compile and self._device.type == "cuda"
-        self._batch_loss = torch.compile(self._plain_loss) if fused else self._plain_loss
 
     def advance(self, steps: int, done: float) -> None:
         """Take some steps, which bring the training to `done`."""
@@ -94,19 +79,12 @@ class Trainer:
         training, network = self._recipe.training, self.network
         peak = training.draft_rate if isinstance(network, DraftNetwork) else training.rate
         rate = peak * network.schedule(self._stage_done)
-        loss = self._batch_loss()
+        frames, boxes = self._pool.draw(training.batch)
+        loss = self._loss(network(frames), boxes)
         self._optimiser.step(loss, rate)
-        for learner in self._learners:
-            learner.constrain(rate, self._stage_done)
+        network.constrain(rate, self._stage_done)
         self._losses[0] += loss.detach()
         self._losses[1] += 1
-
-    def _plain_loss(self) -> Tensor:
-        frames, boxes = self._pool.draw(self._recipe.training.batch)
-        output = self.network(frames)
-        labelled = self._teacher(frames) if self._teacher else output
-        loss: Tensor = self._loss(labelled, boxes)
-        return loss + imitation_loss(output, labelled) if self._teacher else loss
 
     def take_loss(self) -> float:
         """The mean loss since the last call."""
@@ -125,7 +103,6 @@ class Trainer:
             "curve": [tuple(point) for point in self.curve],
             "shifts": getattr(self.network, "shifts", None),
             "network": self.network.state_dict(),
-            "teacher": self._teacher and self._teacher.state_dict(),
         }
         with whole_file(path) as scratch:
             torch.save(state, scratch)
@@ -147,8 +124,6 @@ class Trainer:
             numbers = [each._replace(shift=shift) for each, shift in pairs]
             self._begin(QuantisedNetwork(self._recipe.blocks, numbers))
         self.network.load_state_dict(state["network"])
-        if self._teacher:
-            self._teacher.load_state_dict(state["teacher"])
         self.done, self.steps, self.batches = state["progress"]
         self.curve = [Point(*point) for point in state["curve"]]
 
@@ -174,13 +149,12 @@ def _recorded(step: Callable[[], None]) -> Callable[[], None]:
     """A step as a CUDA graph: its two thousand kernels are far quicker to run than to launch."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):
+            step()
+    torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
     # Brevitas makes a few constants as it goes, and a graph cannot copy them from the CPU.
-    with torch.device("cuda"):
-        with torch.cuda.stream(stream):
-            for _ in range(3):
-                step()
-        torch.cuda.current_stream().wait_stream(stream)
-        with torch.cuda.graph(graph, stream=stream):
-            step()
+    with torch.cuda.graph(graph, stream=stream), torch.device("cuda"):
+        step()
     return graph.replay
