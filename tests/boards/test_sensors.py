@@ -70,7 +70,7 @@ def test_a_sensor_gives_the_same_packets_as_replay(sensor, gated, tmp_path):
     run_bench(design, __name__, "same_as_replay", tmp_path, SENSOR=sensor, GATED=gated)
 
 
-@cocotb.test(timeout_time=5, timeout_unit="ms")
+@cocotb.test(timeout_time=6, timeout_unit="ms")
 async def same_as_replay(dut):
     # A sensor that sends control words must change nothing.
     filler = [0xE000_0000, command(Command.RESET), configure(0, 100), 0xB000_0000, 0x9000_0000]
@@ -89,7 +89,8 @@ async def same_as_replay(dut):
 
     def host():
         assert link.open().sensor == variable("SENSOR")
-        live = list(session.live(link, MODEL, QUIET, 0, seconds=1e-3))
+        # Long enough for the code table and all three frames to cross the serial line.
+        live = list(session.live(link, MODEL, QUIET, 0, seconds=1.6e-3))
         status = link.status
         return live, status, list(session.replay(link, MODEL, QUIET, 0, [events]))
 
