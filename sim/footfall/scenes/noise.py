@@ -103,7 +103,7 @@ def add_noise(
     for number, chunk in enumerate(filter(len, chunks)):
         if number == 0:
             first = now = made_us = int(chunk.t[0])
-        clock = np.maximum.accumulate(np.maximum(chunk.t, now))
+        clock = chunk.clock(now)
         while len(chunk):
             if not len(pending) and clock[0] >= made_us:
                 if clock[0] - made_us > _LONGEST_SILENCE_US:

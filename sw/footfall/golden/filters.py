@@ -25,8 +25,9 @@ class FilterModel:
     """
 
     def __init__(self, settings: Settings, grid: Size) -> None:
-        self._limits = (settings.refractory_ticks, settings.correlation_ticks, settings.neighbours)
-        self._quiet_events, self._lonely, self._noisy = settings.quiet_events, 0, False
+        self._periods = settings.refractory_ticks, settings.correlation_ticks
+        self._neighbours, self._quiet_events = settings.neighbours, settings.quiet_events
+        self._lonely, self._noisy = 0, False
         # 16-bit stamps fit the L1 cache. They count from an origin that moves on, and is always
         # beyond the filters' reach.
         self._stamps = np.zeros((grid.height + 2, grid.width + 2), np.uint16)
@@ -43,12 +44,10 @@ class FilterModel:
             shift = int(ticks[0]) - MAX_AGE_TICKS - 1 - self._origin
             self._stamps -= np.minimum(self._stamps, min(shift, _MAX_STAMP))
             self._origin += shift
-        enough = self._limits[-1]
-        if self._quiet_events and not self._noisy:
-            enough = min(enough, 1)
-        keep, lonely = _keep(
-            ticks, events.x, events.y, self._origin, self._stamps, *self._limits, enough
-        )
+        quiet = self._quiet_events and not self._noisy
+        enough = min(self._neighbours, 1) if quiet else self._neighbours
+        limits = *self._periods, self._neighbours, enough
+        keep, lonely = _keep(ticks, events.x, events.y, self._origin, self._stamps, *limits)
         self._lonely += lonely
         return keep
 

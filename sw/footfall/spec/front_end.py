@@ -70,8 +70,8 @@ class Correlation:
     A cell pools the noise of its pixels, so one of n pixels looks back `period_us / sqrt(n)`.
     The root, and not n itself, spares the faint people that large sensors see.
 
-    That test also erases sparse people, so it is kept for noisy scenes: while those who fail it
-    come at no more than `quiet_hz` a cell, one neighbour is enough.
+    That test also erases sparse people, so it is kept for noisy scenes: while events fail it at
+    no more than `quiet_hz` a cell, one neighbour is enough.
     """
 
     neighbours: int = 3

@@ -157,9 +157,6 @@ class _Table:
                 reading.progress = offset / total
                 yield data[: end or None]
 
-    def _fits(self, cells: Sequence[str]) -> bool:
-        return max(self.layout.places) < len(cells) <= max(self._width, len(self._names))
-
     def _is_cut(self, line: str, last_time: float | None) -> bool:
         """Whether a last line with no newline lacks a cell, or the last digits of its time."""
         cells, places = self._dialect.cells(line), self.layout.places
@@ -203,7 +200,7 @@ class _Table:
         return [np.array([row[i] for row in rows]) for i in range(4)]
 
     def _row(self, cells: Sequence[str], number: int) -> list[int | float]:
-        if not self._fits(cells):
+        if not max(self.layout.places) < len(cells) <= max(self._width, len(self._names)):
             raise InputError(
                 f"line {number} has {len(cells)} cell(s), where the others have {self._width}. "
                 "Correct it, or put # before it."
