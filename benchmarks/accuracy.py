@@ -14,19 +14,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from footfall.api.backends import Backend
 from footfall.api.evaluation import ALL_LABELS, LEAST_SCORE, RESAMPLES
-from footfall.api.models import load_model
-from footfall.api.options import Options
 from footfall.events.arrays import Events, Size
 from footfall.events.datasets import find_labelled
 from footfall.events.recording import Recording
 from footfall.golden.packetiser import frame_packets
+from footfall.runner.backends import Backend
+from footfall.runner.models import load_model
+from footfall.runner.options import Options
 from footfall.scenes.noise import add_noise
 from footfall.spec.heads import BoxHead
 from footfall.spec.model import Model
-from footfall.vision.metrics import Scores
-from footfall.vision.protocol import Pair, score_pairs
+from footfall.vision.metrics.protocol import Pair, score_pairs
+from footfall.vision.metrics.scores import Scores
 
 AP50_GOALS = {"walkers": 0.96, "robe": 0.98, "street": 0.95, "pedro": 0.80}
 HEADING = "| Figure | Value | 95% interval | Goal | Met |\n|---|---|---|---|---|"

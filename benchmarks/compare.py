@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 from benchmarks import denoisers
 from benchmarks.timing import cpu_seconds
 from footfall import api
-from footfall.api.pipeline import BASELINES
 from footfall.golden.packetiser import frame_packets
-from footfall.vision.roc import area_under
+from footfall.runner.pipeline import BASELINES
+from footfall.vision.metrics.roc import area_under
 
 RECIPE = """
 [front_end]

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 from footfall.events.arrays import Events, Size
 from footfall.events.open import open_recording
 from footfall.events.recording import Recording
-from footfall.golden.front_end import FrontEndModel
+from footfall.golden.front_end.chain import FrontEndModel
 from footfall.scenes.noise import add_noise
 from footfall.scenes.recordings import Simulation
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
-from footfall.vision.roc import area_under, roc_curve
+from footfall.vision.metrics.roc import area_under, roc_curve
 
 PERIODS_US = np.geomspace(64, 131_000, 30).astype(int).tolist()
 PEER = "dv-processing background activity"

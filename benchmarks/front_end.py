@@ -22,13 +22,13 @@ from benchmarks.streams import CASES, stream, write_file
 from benchmarks.timing import Row, cpu_seconds, fastest
 from footfall import api
 from footfall.events.arrays import Events, Size
-from footfall.golden.accumulator import AccumulatorModel
-from footfall.golden.filters import FilterModel
-from footfall.golden.front_end import windows
-from footfall.golden.hot_pixels import HotPixelModel, find_hot_pixels
+from footfall.golden.front_end.accumulator import AccumulatorModel
+from footfall.golden.front_end.chain import windows
+from footfall.golden.front_end.filters import FilterModel
+from footfall.golden.front_end.hot_pixels import HotPixelModel, find_hot_pixels
+from footfall.golden.front_end.mapping import MappingModel
+from footfall.golden.front_end.windower import Closing, WindowerModel
 from footfall.golden.huffman import compress, expand
-from footfall.golden.mapping import MappingModel
-from footfall.golden.windower import Closing, WindowerModel
 from footfall.spec import encodings
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings

@@ -16,8 +16,8 @@ from footfall.api.evaluation import LEAST_SCORE
 from footfall.events.datasets import find_labelled
 from footfall.scenes.exposure import light_at
 from footfall.spec.view import View
-from footfall.vision.frame_detectors import ModelDetector
-from footfall.vision.protocol import Pair, pair_windows, score_pairs
+from footfall.vision.fusion.frame_detectors import ModelDetector
+from footfall.vision.metrics.protocol import Pair, pair_windows, score_pairs
 
 NIGHTS, SECONDS, FIRST_SEED = 8, 12, 1000
 WINDOW_US = 40_000

@@ -13,11 +13,11 @@ from qonnx.core.onnx_exec import execute_onnx
 from qonnx.util.cleanup import cleanup_model
 
 from benchmarks.timing import Row, cpu_seconds
-from footfall.api.models import SHIPPED, load_model, model_path
+from footfall.compiler.exports.builder import INPUT, Builder, window
+from footfall.compiler.lowering import lower
 from footfall.golden.network import NetworkModel
-from footfall.spec.exports.builder import INPUT, Builder, window
+from footfall.runner.models import SHIPPED, load_model, model_path
 from footfall.spec.graph import Convolution, Graph
-from footfall.spec.lowering import lower
 from footfall.vision.runtime import OnnxNetwork
 
 Network = Callable[[NDArray[np.uint8]], object]

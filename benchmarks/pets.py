@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from footfall.api.simulation import simulate_video
 from footfall.cli.progress import progress_bar
 from footfall.events.arrays import LABEL
-from footfall.events.output import whole_file
+from footfall.system.output import whole_file
 
 FRAME_US = 100_000
 WINDOW_US = 40_000

@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks.streams import stream
 from benchmarks.timing import Row, cpu_seconds
 from footfall import api
-from footfall.api.backends import Backend
-from footfall.cosim.bench import Run, simulate
+from footfall.cosim.testbench.bench import Run, simulate
 from footfall.events.arrays import Size
 from footfall.events.recording import Recording
+from footfall.runner.backends import Backend
 
 SIZE = Size(346, 260)
 WINDOWS = 20

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 
 from footfall import api
+from footfall.compiler.plan.search import plan_for
 from footfall.events.open import find_recordings
 from footfall.golden.network import NetworkModel
 from footfall.spec.budgets import ULX3S_85F
-from footfall.spec.plan.search import plan_for
 
 
 def main(inputs: list[str]) -> None:

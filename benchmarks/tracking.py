@@ -14,16 +14,16 @@ import numpy as np
 from benchmarks.timing import Row, cpu_seconds
 from footfall import api
 from footfall.api.evaluation import LEAST_SCORE
-from footfall.api.pipeline import KEEP_US, WEAK_SCORE
 from footfall.events.arrays import Size
 from footfall.events.datasets import find_labelled
 from footfall.events.labels.boxes import Labels
+from footfall.runner.pipeline import KEEP_US, WEAK_SCORE
 from footfall.spec.view import View
-from footfall.vision.counting import Line, count_crossings
 from footfall.vision.matching import IGNORED, match, overlaps
-from footfall.vision.protocol import pair_windows, score_pairs
+from footfall.vision.metrics.protocol import pair_windows, score_pairs
 from footfall.vision.results import Detection, Result
-from footfall.vision.tracking import Tracker
+from footfall.vision.tracking.counting import Line, count_crossings
+from footfall.vision.tracking.tracker import Tracker
 
 CROWDS, SECONDS, FIRST_SEED = 8, 20, 1000
 WINDOW_US = 40_000

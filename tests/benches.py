@@ -6,7 +6,7 @@ from unittest import mock
 from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles
 
-from footfall.cosim.bench import run_cocotb
+from footfall.cosim.testbench.bench import run_cocotb
 from footfall.cosim.verilog import to_verilog
 
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from footfall.events.arrays import Size
 from footfall.golden.network import NetworkModel
-from footfall.spec.code_table import CodeTable
 from footfall.spec.encodings import LogCount
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.graph import BIPOLAR, Convolution, Graph, Levels, Pool, Shape, Thresholds
 from footfall.spec.heads import BoxHead, PresenceHead
 from footfall.spec.model import Model
+from footfall.spec.wire.code_table import CodeTable
 
 
 def unsigned(bits):

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.streams import stream
 from footfall import api
+from footfall.cli.commands.hardware.verify import summary
 from footfall.cli.progress import progress_bar
-from footfall.cli.verify import summary
 from footfall.events.arrays import Events, Size
 from footfall.events.recording import Recording
 from footfall.events.source import Source

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from footfall.events.arrays import Events, Size
-from footfall.spec.code_table import CodeTable
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
+from footfall.spec.wire.code_table import CodeTable
 from tests.graphs import random_model
 
 SENSOR = Size(31, 22)

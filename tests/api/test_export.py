@@ -6,15 +6,15 @@ from qonnx.core.datatype import DataType
 from qonnx.core.modelwrapper import ModelWrapper
 
 from footfall import api
-from footfall.api.models import model_path
 from footfall.cli.main import main
+from footfall.compiler.exports.finn import to_qonnx
 from footfall.events.errors import InputError
 from footfall.golden.network import NetworkModel
-from footfall.spec.exports.finn import to_qonnx
+from footfall.runner.models import model_path
 from footfall.spec.graph import BIPOLAR
 from footfall.vision.runtime import OnnxNetwork
+from tests.compiler.qonnx_chains import execute
 from tests.graphs import Chain, random_frames, random_graph, random_model, signed, unsigned
-from tests.spec.qonnx_chains import execute
 
 
 @pytest.mark.parametrize("name", ["yolo", "presence"])

@@ -18,17 +18,17 @@ from cocotbext.axi import (
     AxiStreamSource,
 )
 
-from footfall.api.backends import Backend
-from footfall.api.options import Options
 from footfall.boards.axi_core import write_verilog
-from footfall.events import evt2, evt3, evt21
 from footfall.events.arrays import Size
+from footfall.events.codecs import evt2, evt3, evt21
 from footfall.gateware.ports.axi import WAITING_WRITES, Address
-from footfall.golden.front_end import windows
+from footfall.golden.front_end.chain import windows
 from footfall.golden.packetiser import frame_packets, result_packet
+from footfall.runner.backends import Backend
+from footfall.runner.options import Options
 from footfall.spec.budgets import ULX3S_85F
 from footfall.spec.registers import REGISTER_MAP, register_values
-from footfall.spec.words import Command, command
+from footfall.spec.wire.words import Command, command
 from tests.benches import run_bench, variable
 from tests.graphs import random_model
 from tests.streams import scattered

@@ -11,13 +11,13 @@ from typing import get_args
 
 import pytest
 
-from footfall.api.backends import BackendName
 from footfall.cli import options
 from footfall.cli.main import COMMANDS
 from footfall.cli.options import parse_duration_us
-from footfall.golden import hot_pixels
-from footfall.spec import link
+from footfall.golden.front_end import hot_pixels
+from footfall.runner.backends import BackendName
 from footfall.spec.model import Design
+from footfall.spec.wire import link
 
 FOOTFALL = [sys.executable, "-m", "footfall.cli"]
 READERS = [

@@ -10,7 +10,7 @@ import pytest
 
 from footfall import api
 from footfall.events.writers import write_events
-from footfall.vision.pictures import PALETTE
+from footfall.report.pictures import PALETTE
 
 
 def lines(text):

@@ -5,7 +5,8 @@ from pathlib import Path
 from footfall import api
 from footfall.cosim import chip
 from footfall.events.recording import Recording
-from footfall.gateware import envelope, filters
+from footfall.gateware.front_end import filters
+from footfall.gateware.link import envelope
 from tests.streams import SENSOR, model, scattered
 
 

@@ -1,9 +1,9 @@
 """The search for the first layer and position that differ."""
 
+from footfall.compiler.plan.tables import bias_table
 from footfall.cosim.layers import first_difference
 from footfall.gateware.network import engine
 from footfall.spec.budgets import ICEBREAKER
-from footfall.spec.plan.tables import bias_table
 from tests.graphs import random_frames, random_model
 
 

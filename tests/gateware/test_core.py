@@ -5,21 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from footfall.cosim.bench import Run, simulate, under_pressure
+from footfall.cosim.testbench.bench import Run, simulate, under_pressure
 from footfall.cosim.verilator import StreamSimulator
 from footfall.cosim.verilog import source_digest
 from footfall.events.arrays import Events
-from footfall.events.evt2 import Evt2Encoder
+from footfall.events.codecs.evt2 import Evt2Encoder
 from footfall.gateware.core import Core, latency_cycles
-from footfall.golden.front_end import FrontEndModel, windows
+from footfall.golden.front_end.chain import FrontEndModel, windows
 from footfall.golden.packetiser import frame_packets
 from footfall.golden.replay import replay_words, setup_words
 from footfall.spec.budgets import ICEBREAKER, ULX3S_85F
-from footfall.spec.packet_reader import PacketReader
-from footfall.spec.packets import Kind
 from footfall.spec.settings import Settings
 from footfall.spec.view import Region, View
-from footfall.spec.words import Command, WordType, command
+from footfall.spec.wire.packet_reader import PacketReader
+from footfall.spec.wire.packets import Kind
+from footfall.spec.wire.words import Command, WordType, command
 from tests.streams import FRONT_END, SENSOR, awkward, model, scattered, settings
 
 MODEL = model()

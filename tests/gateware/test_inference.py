@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from footfall.cosim.bench import Run, simulate
 from footfall.cosim.layers import cells_of
+from footfall.cosim.testbench.bench import Run, simulate
 from footfall.events.arrays import Size
 from footfall.gateware.inference import Inference
 from footfall.gateware.registers import REGISTERS

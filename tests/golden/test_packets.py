@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 
 from footfall import api
 from footfall.events.errors import InputError
-from footfall.golden.front_end import windows
+from footfall.golden.front_end.chain import windows
 from footfall.golden.huffman import compress, expand, fit_table
 from footfall.golden.packetiser import frame_packets
 from footfall.golden.unpacker import unpack
-from footfall.spec.code_table import MAX_CODE_BITS, CodeTable
 from footfall.spec.front_end import FrameShape
-from footfall.spec.packet_reader import PacketReader
-from footfall.spec.packets import Kind, Packet, framed, kept_tables
+from footfall.spec.wire.code_table import MAX_CODE_BITS, CodeTable
+from footfall.spec.wire.packet_reader import PacketReader
+from footfall.spec.wire.packets import Kind, Packet, framed, kept_tables
 from tests.streams import FRONT_END, model, scattered, settings
 
 MODEL = model()

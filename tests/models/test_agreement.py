@@ -6,7 +6,7 @@ from footfall import api
 from footfall.events.arrays import Size
 from footfall.models.agreement import note_disagreement
 from footfall.spec.front_end import FrontEnd
-from tests.spec import user_networks
+from tests.compiler import user_networks
 
 
 @pytest.mark.parametrize("name", ["darknet", "GlobalMax"])

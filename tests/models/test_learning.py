@@ -6,7 +6,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from footfall.api.models import load_model
 from footfall.events.arrays import LABEL, Events, Size
 from footfall.golden.boxes import find_boxes
 from footfall.models.architecture import output_shape
@@ -22,6 +21,7 @@ from footfall.models.samples import (
     plain_sample,
     varied_sample,
 )
+from footfall.runner.models import load_model
 from footfall.scenes.chance import Chance
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.view import View

@@ -5,10 +5,9 @@ import onnx
 import pytest
 import torch
 
-from footfall.api.models import SHIPPED, load_model, model_path
 from footfall.events.errors import InputError
 from footfall.events.open import find_recordings, open_recording
-from footfall.golden.front_end import windows
+from footfall.golden.front_end.chain import windows
 from footfall.golden.network import NetworkModel
 from footfall.models.architecture import Block, Field, recover
 from footfall.models.draft import DraftNetwork
@@ -17,11 +16,12 @@ from footfall.models.optimiser import Optimiser, Trained, orthogonalise
 from footfall.models.recipe import read_recipe, recipe_path
 from footfall.models.save import save_model
 from footfall.models.validation import integers
+from footfall.runner.models import SHIPPED, load_model, model_path
 from footfall.scenes.samples import sample
 from footfall.spec.graph import BIPOLAR, Convolution, Levels
 from footfall.spec.settings import Settings
 from footfall.vision.runtime import OnnxNetwork
-from tests.spec.qonnx_chains import execute
+from tests.compiler.qonnx_chains import execute
 
 
 def first_frame(chunks, size, front_end):

@@ -5,7 +5,6 @@ import logging
 import numpy as np
 import pytest
 
-from footfall.api.models import load_model
 from footfall.api.training import train
 from footfall.cli.main import main
 from footfall.events.arrays import LABEL, Events, Size
@@ -13,6 +12,7 @@ from footfall.events.datasets import find_labelled
 from footfall.events.errors import InputError
 from footfall.events.writers import write_events
 from footfall.models.sources import labelled_moments
+from footfall.runner.models import load_model
 from footfall.scenes.chance import Chance
 
 TINY = """

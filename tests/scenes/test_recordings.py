@@ -5,7 +5,7 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from footfall.cli.simulate import Scenario
+from footfall.cli.commands.recordings.simulate import Scenario
 from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.scenes.recordings import Simulation

@@ -15,14 +15,14 @@ from footfall.golden.boxes import find_boxes
 from footfall.golden.network import NetworkModel
 from footfall.golden.presence import decide
 from footfall.spec import graph_cache
-from footfall.spec.code_table import CodeTable
 from footfall.spec.encodings import ActiveSurface, Frequency, LogCount, Stack
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.heads import BoxHead, PresenceHead
 from footfall.spec.model_file import MAX_FILE_BYTES, read_model, write_model
 from footfall.spec.view import View
+from footfall.spec.wire.code_table import CodeTable
+from tests.compiler.qonnx_chains import Network, execute
 from tests.graphs import random_frames, random_graph
-from tests.spec.qonnx_chains import Network, execute
 
 FRONT_END = FrontEnd(grid=Size(24, 16), window_us=20_000)
 PARTS = {"name": "mine", "front_end": FRONT_END, "table": CodeTable.plain(FRONT_END.frame)}

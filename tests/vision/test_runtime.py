@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from footfall.compiler.exports.plain import to_onnx
 from footfall.golden.network import NetworkModel
-from footfall.spec.exports.plain import to_onnx
 from footfall.spec.graph import Levels, Thresholds
 from footfall.vision.runtime import OnnxNetwork
 from tests.graphs import Chain, random_frames, random_graph, signed, unsigned, yolo_shaped

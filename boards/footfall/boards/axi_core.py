@@ -10,7 +10,7 @@ from footfall.spec.budgets import Budget
 from footfall.spec.model import Design, Model
 from footfall.spec.registers import REGISTER_MAP, register_values
 from footfall.spec.settings import Settings
-from footfall.spec.words import Command, command
+from footfall.spec.wire.words import Command, command
 
 _EXTRA_REGISTERS = {
     Address.CONTROL: (

@@ -7,9 +7,9 @@ from amaranth import Module, Signal
 from amaranth.lib import stream
 from amaranth.lib.wiring import In, Out
 
+from footfall.gateware.lib.streams import Stage, stream_ports
 from footfall.gateware.registers import REGISTERS
-from footfall.gateware.streams import Stage, stream_ports
-from footfall.spec.words import REGISTER_VALUE_BITS, Command, WordType, command
+from footfall.spec.wire.words import REGISTER_VALUE_BITS, Command, WordType, command
 
 
 class Control(Stage):

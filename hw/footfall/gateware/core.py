@@ -6,27 +6,27 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.compiler.plan.search import plan_for
 from footfall.events.arrays import Size
-from footfall.gateware.accumulator import Accumulator
 from footfall.gateware.control import Control
-from footfall.gateware.envelope import Envelope
-from footfall.gateware.evt2 import Evt2Decoder, WordKind
-from footfall.gateware.filters import Filters
-from footfall.gateware.hot_pixels import HotPixelMask
-from footfall.gateware.huffman import HuffmanEncoder
+from footfall.gateware.front_end.accumulator import Accumulator
+from footfall.gateware.front_end.evt2 import Evt2Decoder, WordKind
+from footfall.gateware.front_end.filters import Filters
+from footfall.gateware.front_end.hot_pixels import HotPixelMask
+from footfall.gateware.front_end.mapping import Mapping
+from footfall.gateware.front_end.steps import StepKind
+from footfall.gateware.front_end.windower import Windower
 from footfall.gateware.inference import Inference
-from footfall.gateware.mapping import Mapping
-from footfall.gateware.packetiser import Packetiser
-from footfall.gateware.steps import StepKind
-from footfall.gateware.streams import BYTE, SkidBuffer, Stage, chain, stream_ports
-from footfall.gateware.windower import Windower
+from footfall.gateware.lib.streams import BYTE, SkidBuffer, Stage, chain, stream_ports
+from footfall.gateware.link.envelope import Envelope
+from footfall.gateware.link.huffman import HuffmanEncoder
+from footfall.gateware.link.packetiser import Packetiser
 from footfall.spec.budgets import Budget
-from footfall.spec.code_table import Symbols
 from footfall.spec.model import Design, Model
-from footfall.spec.packets import CRC_BYTES, Kind, header_bytes, most_result_bytes
-from footfall.spec.plan.search import plan_for
 from footfall.spec.registers import HOT_SLOTS, register_values
 from footfall.spec.settings import Settings
+from footfall.spec.wire.code_table import Symbols
+from footfall.spec.wire.packets import CRC_BYTES, Kind, header_bytes, most_result_bytes
 
 DEFAULT_SENSOR = Size(320, 320)
 

@@ -6,16 +6,16 @@ from amaranth import Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.boxes import BoxFinder
-from footfall.gateware.gains import Gains
+from footfall.compiler.plan.search import plan_for
+from footfall.gateware.heads.boxes import BoxFinder
+from footfall.gateware.heads.gains import Gains
+from footfall.gateware.heads.presence import Decider
+from footfall.gateware.lib.streams import BYTE
 from footfall.gateware.network.engine import Engine
 from footfall.gateware.network.results import output_layout
-from footfall.gateware.presence import Decider
 from footfall.gateware.registers import REGISTERS
-from footfall.gateware.streams import BYTE
 from footfall.spec.budgets import Budget
 from footfall.spec.model import Model
-from footfall.spec.plan.search import plan_for
 
 
 class Inference(wiring.Component):

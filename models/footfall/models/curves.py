@@ -5,8 +5,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from footfall.events.output import whole_file
 from footfall.models.trainer import Point
+from footfall.system.output import whole_file
 
 
 def plot_curves(curve: Sequence[Point], figure_name: str, path: Path) -> None:

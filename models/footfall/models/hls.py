@@ -13,11 +13,11 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from footfall.events.cache import cache_folder
 from footfall.events.errors import CheckFailedError, InputError, missing_extra
 from footfall.golden.network import NetworkModel
 from footfall.spec import graph_cache
 from footfall.spec.graph import Graph
+from footfall.system.cache import cache_folder
 
 _RUNNING = threading.Lock()
 """The simulation keeps its line buffers in static variables."""

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
-from footfall.golden.front_end import windows
+from footfall.golden.front_end.chain import windows
 from footfall.scenes.chance import Chance
 from footfall.scenes.noise import add_noise
 from footfall.spec.encodings import COUNTER_BITS
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
 from footfall.spec.view import Region, View
-from footfall.vision.grey import grey_channel
+from footfall.vision.fusion.grey import grey_channel
 
 MAX_BOXES = 16
 _MOST_EVENTS = 200_000

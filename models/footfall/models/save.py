@@ -10,11 +10,11 @@ import onnx
 import torch
 
 from footfall.models.agreement import note_disagreement
-from footfall.spec.code_table import CodeTable
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.heads import Head
 from footfall.spec.model import Model
 from footfall.spec.model_file import write_model
+from footfall.spec.wire.code_table import CodeTable
 
 
 def save_model(

@@ -16,7 +16,7 @@ from footfall.scenes.samples import sample
 from footfall.spec.encodings import Grey
 from footfall.spec.front_end import MAX_WINDOW_US, MIN_WINDOW_US
 from footfall.spec.heads import BoxHead
-from footfall.vision.grey import Aligner
+from footfall.vision.fusion.grey import Aligner
 
 BATCH_WINDOWS = 25
 _WINDOWS_A_READING = 200

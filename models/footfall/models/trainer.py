@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from footfall.events.errors import InputError
-from footfall.events.output import whole_file
 from footfall.models.architecture import Numbers, recover
 from footfall.models.draft import DraftNetwork
 from footfall.models.losses import make_loss
@@ -18,6 +17,7 @@ from footfall.models.network import QuantisedNetwork
 from footfall.models.optimiser import Optimiser
 from footfall.models.pool import Pool
 from footfall.models.recipe import Recipe
+from footfall.system.output import whole_file
 
 _RARE_LOGIT = -3.0
 

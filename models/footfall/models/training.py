@@ -8,7 +8,6 @@ from pathlib import Path
 
 import torch
 
-from footfall.events.cores import usable_cores
 from footfall.golden.huffman import fit_table
 from footfall.models.curves import plot_curves
 from footfall.models.feed import Feed
@@ -20,6 +19,7 @@ from footfall.models.trainer import Point, Trainer
 from footfall.models.validation import validate
 from footfall.spec.heads import BoxHead
 from footfall.spec.model import Model
+from footfall.system.cores import usable_cores
 
 POINTS = 20
 CHECKPOINT_PERIOD_S = 60

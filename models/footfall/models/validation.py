@@ -12,7 +12,7 @@ from footfall.models.recipe import Recipe
 from footfall.models.samples import IGNORED, PERSON, Samples
 from footfall.spec.heads import BoxHead
 from footfall.spec.view import View
-from footfall.vision.metrics import Sample, score_boxes, score_presence
+from footfall.vision.metrics.scores import Sample, score_boxes, score_presence
 
 _LOWEST_SCORE = 0.05
 

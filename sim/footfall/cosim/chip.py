@@ -13,9 +13,9 @@ from footfall.gateware.core import DEFAULT_SENSOR, Core
 from footfall.golden.replay import Words, replay_words, setup_words
 from footfall.spec.budgets import Budget
 from footfall.spec.model import Design, Model
-from footfall.spec.packets import SYNC
 from footfall.spec.registers import register_values
 from footfall.spec.settings import Settings
+from footfall.spec.wire.packets import SYNC
 
 
 class Sent(NamedTuple):

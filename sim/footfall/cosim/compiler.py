@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from footfall.cosim import tools
-from footfall.events.cache import cache_folder
-from footfall.events.cores import usable_cores
 from footfall.events.errors import CheckFailedError
-from footfall.events.output import whole_file
+from footfall.system.cache import cache_folder
+from footfall.system.cores import usable_cores
+from footfall.system.output import whole_file
 
 _VERILATOR = [
     *("verilator", "--cc", "--exe", "--top-module", "top", "-o", "top.so", "-O3"),

@@ -13,10 +13,10 @@ from footfall.cosim.taps import TAPS, Tapped, golden_tap
 from footfall.cosim.verilator import StreamSimulator
 from footfall.events.arrays import Events
 from footfall.events.errors import CheckFailedError
-from footfall.events.output import whole_file
-from footfall.gateware.steps import STEP, StepKind
-from footfall.spec.packets import Kind, Packet
+from footfall.gateware.front_end.steps import STEP, StepKind
 from footfall.spec.window import Window
+from footfall.spec.wire.packets import Kind, Packet
+from footfall.system.output import whole_file
 
 Chunks = Callable[[], Iterator[Events]]
 

@@ -9,14 +9,14 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from numpy.typing import NDArray
 
+from footfall.compiler.plan.schedule import Schedule
+from footfall.compiler.plan.search import MAX_SLOT_BITS, plan_for
 from footfall.cosim.verilator import StreamSimulator
+from footfall.gateware.lib.streams import Stage, stream_ports
 from footfall.gateware.network.engine import Engine
-from footfall.gateware.streams import Stage, stream_ports
 from footfall.golden.network import NetworkModel
 from footfall.spec.budgets import Budget
 from footfall.spec.model import Model
-from footfall.spec.plan.schedule import Schedule
-from footfall.spec.plan.search import MAX_SLOT_BITS, plan_for
 
 _MISSING = np.iinfo(np.int64).min
 

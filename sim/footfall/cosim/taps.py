@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from footfall.cosim.layers import cells_of
 from footfall.events.arrays import Events
 from footfall.gateware.core import Core
-from footfall.gateware.steps import STEP, StepKind
-from footfall.gateware.streams import Stage, stream_ports
-from footfall.golden.filters import FilterModel
-from footfall.golden.front_end import windows
-from footfall.golden.hot_pixels import HotPixelModel
-from footfall.golden.mapping import MappingModel
-from footfall.golden.windower import Closing, WindowerModel
+from footfall.gateware.front_end.steps import STEP, StepKind
+from footfall.gateware.lib.streams import Stage, stream_ports
+from footfall.golden.front_end.chain import windows
+from footfall.golden.front_end.filters import FilterModel
+from footfall.golden.front_end.hot_pixels import HotPixelModel
+from footfall.golden.front_end.mapping import MappingModel
+from footfall.golden.front_end.windower import Closing, WindowerModel
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
 

@@ -12,8 +12,8 @@ from typing import Literal
 
 from filelock import FileLock
 
-from footfall.events.cache import cache_folder
 from footfall.events.errors import InputError
+from footfall.system.cache import cache_folder
 
 Simulator = Literal["verilator", "iverilog"]
 

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.errors import InputError
-from footfall.events.output import whole_file
 from footfall.scenes.chance import Chance
 from footfall.scenes.gaits import JOINTS, PHASES, Gait, procedural_gaits
 from footfall.scenes.textures import Texture, procedural_textures
+from footfall.system.output import whole_file
 
 FORMAT_VERSION = 1
 

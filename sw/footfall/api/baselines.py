@@ -8,19 +8,19 @@ from typing import get_args
 
 import numpy as np
 
-from footfall.api.batch import Batch
 from footfall.api.evaluation import ALL_LABELS, Paths, Scoring
-from footfall.api.inputs import input_files
-from footfall.api.options import DEFAULTS, Options
-from footfall.api.progress import Progress, reporting
 from footfall.events.datasets import Labelled
 from footfall.events.errors import InputError
-from footfall.events.output import whole_file
-from footfall.golden.front_end import windows
+from footfall.golden.front_end.chain import windows
+from footfall.runner.batches.batch import Batch
+from footfall.runner.inputs import input_files
+from footfall.runner.options import DEFAULTS, Options
 from footfall.spec.front_end import FrontEnd
-from footfall.vision.baselines import Baseline, Classifier, examples
-from footfall.vision.classifiers import Floats
-from footfall.vision.clusters import Clustering, find_clusters
+from footfall.system.output import whole_file
+from footfall.system.progress import Progress, reporting
+from footfall.vision.baselines.classifiers import Floats
+from footfall.vision.baselines.clusters import Clustering, find_clusters
+from footfall.vision.baselines.detector import Baseline, Classifier, examples
 from footfall.vision.results import Result
 
 

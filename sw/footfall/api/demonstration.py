@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from footfall.api.detection import detect
+from footfall.api.hardware.verification import Verification, verify
 from footfall.api.outputs import save_results
 from footfall.api.packets import encode
-from footfall.api.progress import Progress, part_of
 from footfall.api.recordings import open_input
 from footfall.api.simulation import simulate
-from footfall.api.verification import Verification, verify
-from footfall.api.video import with_video
 from footfall.events.recording import Recording
+from footfall.report.video import with_video
+from footfall.system.progress import Progress, part_of
 from footfall.vision.results import read_results
 
 _SECONDS = 4.0

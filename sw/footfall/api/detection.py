@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from footfall.api.backends import Backend, BackendName
-from footfall.api.batch import Batch
-from footfall.api.inputs import Inputs, input_paths, is_packet_file, names_collide
-from footfall.api.models import ModelLike, load_model
-from footfall.api.options import DEFAULTS, Options
-from footfall.api.pipeline import Pipeline
-from footfall.api.progress import Progress, reporting
 from footfall.api.recordings import Input, open_input
-from footfall.api.stages import NO_STAGES, Stages
 from footfall.events.errors import InputError
+from footfall.runner.backends import Backend, BackendName
+from footfall.runner.batches.batch import Batch
+from footfall.runner.inputs import Inputs, input_paths, is_packet_file, names_collide
+from footfall.runner.models import ModelLike, load_model
+from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.stages import NO_STAGES, Stages
 from footfall.spec.model import Design
+from footfall.system.progress import Progress, reporting
 from footfall.vision.results import Result
 
 if TYPE_CHECKING:

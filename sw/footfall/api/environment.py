@@ -7,7 +7,7 @@ from importlib import metadata
 from typing import NamedTuple
 
 from footfall.cosim import tools
-from footfall.events.cache import cache_folder
+from footfall.system.cache import cache_folder
 
 _EXTRAS = {
     "train": "training and saving models",

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from footfall.api.backends import Backend, BackendName
-from footfall.api.batch import Batch
-from footfall.api.models import ModelLike, load_model
-from footfall.api.options import DEFAULTS, Options
-from footfall.api.pipeline import Pipeline
-from footfall.api.progress import Progress, reporting
-from footfall.api.stages import NO_STAGES, Stages
 from footfall.events.datasets import Labelled, find_labelled
 from footfall.events.errors import IncompleteError, InputError
 from footfall.events.labels.boxes import GEN1_PROTOCOL, MEGAPIXEL_PROTOCOL, Labels
+from footfall.runner.backends import Backend, BackendName
+from footfall.runner.batches.batch import Batch
+from footfall.runner.models import ModelLike, load_model
+from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.stages import NO_STAGES, Stages
 from footfall.spec.heads import BoxHead
 from footfall.spec.settings import Settings
-from footfall.vision.metrics import Scores
-from footfall.vision.protocol import Pair, Windows, pair_windows, score_pairs
+from footfall.system.progress import Progress, reporting
+from footfall.vision.metrics.protocol import Pair, Windows, pair_windows, score_pairs
+from footfall.vision.metrics.scores import Scores
 from footfall.vision.results import Result
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal, get_args
 
-from footfall.api.inputs import input_files
-from footfall.api.models import ModelLike, load_model
-from footfall.api.options import DEFAULTS, Options
 from footfall.events.errors import InputError
 from footfall.events.options import WORD_FORMATS, WordFormat
-from footfall.events.output import whole_file
+from footfall.runner.inputs import input_files
+from footfall.runner.models import ModelLike, load_model
+from footfall.runner.options import DEFAULTS, Options
 from footfall.spec.model import Design, Model
 from footfall.spec.model_file import METADATA_KEY, metadata
+from footfall.system.output import whole_file
 
 if TYPE_CHECKING:
     from footfall.boards.catalog import BoardLike
@@ -77,9 +77,9 @@ def export(
 
 def _network(model: Model, to: ExportFormat) -> bytes:
     if to == "onnx":
-        from footfall.spec.exports.plain import to_onnx as build
+        from footfall.compiler.exports.plain import to_onnx as build
     else:
-        from footfall.spec.exports.finn import to_qonnx as build
+        from footfall.compiler.exports.finn import to_qonnx as build
     network = build(model.graph)
     text = metadata(name=model.name, front_end=model.front_end, table=model.table, head=model.head)
     network.metadata_props.add(key=METADATA_KEY, value=text)

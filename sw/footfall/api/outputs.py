@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from footfall.events.output import until_failure, whole_file
+from footfall.system.output import until_failure, whole_file
 from footfall.vision.results import Result
 
 ResultFormat = Literal["jsonl", "coco", "mot", "prophesee"]

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from footfall.api.backends import Backend, BackendName
-from footfall.api.inputs import input_files, is_packet_file
-from footfall.api.models import ModelLike, load_model
-from footfall.api.options import DEFAULTS, Options
-from footfall.api.progress import Progress, reporting
 from footfall.api.recordings import Input, open_input
 from footfall.events.errors import InputError
-from footfall.events.output import whole_file
 from footfall.golden.packetiser import frame_packets
 from footfall.golden.unpacker import unpack
-from footfall.spec.packet_reader import PacketReader
-from footfall.spec.packets import Packet
+from footfall.runner.backends import Backend, BackendName
+from footfall.runner.inputs import input_files, is_packet_file
+from footfall.runner.models import ModelLike, load_model
+from footfall.runner.options import DEFAULTS, Options
 from footfall.spec.window import Window
+from footfall.spec.wire.packet_reader import PacketReader
+from footfall.spec.wire.packets import Packet
+from footfall.system.output import whole_file
+from footfall.system.progress import Progress, reporting
 
 if TYPE_CHECKING:
     from footfall.boards.catalog import BoardLike

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.api.options import DEFAULTS, Options
-from footfall.api.progress import Progress, reporting
 from footfall.events.arrays import Events
 from footfall.events.open import open_recording
 from footfall.events.recording import Recording
+from footfall.runner.options import DEFAULTS, Options
+from footfall.system.progress import Progress, reporting
 
 __all__ = ["Input", "convert", "info", "open_input", "open_recording"]
 

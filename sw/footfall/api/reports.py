@@ -8,19 +8,19 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Any
 
-from footfall.api.backends import Backend, BackendName
 from footfall.api.evaluation import ALL_LABELS, Scoring
-from footfall.api.inputs import input_files, is_packet_file
-from footfall.api.models import ModelLike, load_model
-from footfall.api.options import DEFAULTS, Options
-from footfall.api.pipeline import Pipeline
-from footfall.api.progress import Progress, part_of
 from footfall.api.recordings import open_input
-from footfall.api.report_run import ReportRun
-from footfall.api.stages import NO_STAGES, Stages
 from footfall.events.errors import InputError, naming
 from footfall.events.open import find_recordings
-from footfall.events.output import whole_file
+from footfall.report.run import ReportRun
+from footfall.runner.backends import Backend, BackendName
+from footfall.runner.inputs import input_files, is_packet_file
+from footfall.runner.models import ModelLike, load_model
+from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.stages import NO_STAGES, Stages
+from footfall.system.output import whole_file
+from footfall.system.progress import Progress, part_of
 
 if TYPE_CHECKING:
     from footfall.boards.catalog import BoardLike
@@ -90,7 +90,7 @@ def _read_build(path: Path) -> dict[str, Any]:
 
 def _page(title: str, data: dict[str, Any]) -> str:
     def part(suffix: str) -> str:
-        return (files("footfall.api") / "page" / f"report.{suffix}").read_text("utf-8")
+        return (files("footfall.report") / "static" / f"report.{suffix}").read_text("utf-8")
 
     # With no "<" in it, nothing in the data can end its script element.
     text = json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from footfall.api.progress import Progress, part_of
 from footfall.events.arrays import LABEL, Size
 from footfall.events.errors import InputError
-from footfall.events.output import whole_file
 from footfall.events.writers import recording_writer
+from footfall.system.output import whole_file
+from footfall.system.progress import Progress, part_of
 
 if TYPE_CHECKING:
     from footfall.scenes.assets import Assets

@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from footfall.api.models import ModelLike, load_model
-from footfall.api.options import DEFAULTS, Options
-from footfall.api.progress import Progress
 from footfall.api.simulation import load_assets
 from footfall.events.datasets import Labelled, find_labelled
 from footfall.events.errors import InputError, missing_extra
-from footfall.events.output import check_output
 from footfall.models.recipe import read_recipe, recipe_path
+from footfall.runner.models import ModelLike, load_model
+from footfall.runner.options import DEFAULTS, Options
 from footfall.spec.model import Model
 from footfall.spec.model_file import MAX_NAME
+from footfall.system.output import check_output
+from footfall.system.progress import Progress
 
 if TYPE_CHECKING:
     from footfall.models.training import Outcome

@@ -1,1 +1,1 @@
-"""Commands, progress, pictures and reports."""
+"""The `footfall` command. It parses options, calls `footfall.api` and prints."""

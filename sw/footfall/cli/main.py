@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import warnings
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -14,27 +15,27 @@ from footfall.cli.progress import Notes
 from footfall.cli.startup import collect_garbage_later
 from footfall.events.errors import CheckFailedError, InputError
 
-COMMANDS = [
-    # Each is a module of this package, with a function `command` or a group `app`.
-    "demo",
-    "detect",
-    "verify",
-    "eval",
-    "report",
-    "info",
-    "convert",
-    "frames",
-    "encode",
-    "decode",
-    "simulate",
-    "train",
-    "baseline",
-    "export",
-    "fit",
-    "build",
-    "board",
-    "doctor",
-]
+COMMANDS = {
+    # Each one's module in `commands`, with a function `command` or a group `app`.
+    "demo": "detection.demo",
+    "detect": "detection.detect",
+    "verify": "hardware.verify",
+    "eval": "detection.eval",
+    "report": "detection.report",
+    "info": "recordings.info",
+    "convert": "recordings.convert",
+    "frames": "recordings.frames",
+    "encode": "recordings.encode",
+    "decode": "recordings.decode",
+    "simulate": "recordings.simulate",
+    "train": "models.train",
+    "baseline": "models.baseline",
+    "export": "models.export",
+    "fit": "hardware.fit",
+    "build": "hardware.build",
+    "board": "hardware.board",
+    "doctor": "doctor",
+}
 
 
 def _show_version(wanted: bool) -> None:
@@ -53,7 +54,7 @@ def _root(
     """Find pedestrians in an event camera's stream, on a laptop or on a small FPGA."""
 
 
-def make_app(names: list[str] = COMMANDS) -> typer.Typer:
+def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         add_completion=False,
@@ -62,7 +63,7 @@ def make_app(names: list[str] = COMMANDS) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in names:
-        module = import_module(f"footfall.cli.{name}")
+        module = import_module(f"footfall.cli.commands.{COMMANDS[name]}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:

@@ -61,7 +61,7 @@ Port = Annotated[
     str | None, typer.Option(help="The board's serial port, or sim for a virtual board.")
 ]
 BAUD = 3_000_000
-"""That of `spec.link`, which is too slow to import for --help."""
+"""That of `spec.wire.link`, which is too slow to import for --help."""
 Json = Annotated[bool, typer.Option("--json", help="Write JSON in place of text.")]
 
 
@@ -182,7 +182,7 @@ def gathering(
 def _options(**values: Any) -> object:
     import_numba_without_blas()
     explain_compiling()
-    from footfall.api.options import Options
+    from footfall.runner.options import Options
 
     return Options(**values)
 

@@ -70,7 +70,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 def _stages(**values: Any) -> object:
-    from footfall.api.stages import Stages
+    from footfall.runner.stages import Stages
 
     return Stages(**{name: value for name, value in values.items() if value is not None})
 

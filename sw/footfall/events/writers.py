@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
 from footfall.events.errors import InputError
-from footfall.events.output import whole_file
 from footfall.events.source import GreyFrame
+from footfall.system.output import whole_file
 
 
 class RecordingWriter:
@@ -87,7 +87,7 @@ class _NpzWriter(RecordingWriter):
 
 class _RawWriter(RecordingWriter):
     def __init__(self, stream: IO[bytes], size: Size) -> None:
-        from footfall.events.evt2 import Evt2Encoder
+        from footfall.events.codecs.evt2 import Evt2Encoder
 
         super().__init__(stream, size)
         self._encoder = Evt2Encoder()
@@ -102,7 +102,7 @@ class _RawWriter(RecordingWriter):
         self._begin(0)
 
     def _begin(self, t_us: int) -> None:
-        from footfall.events.evt2 import WRAP_US
+        from footfall.events.codecs.evt2 import WRAP_US
         from footfall.events.formats.raw import TIME_BASE_KEY
 
         if not self._begun:

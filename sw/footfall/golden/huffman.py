@@ -13,7 +13,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.spec.code_table import (
+from footfall.spec.front_end import FrameShape
+from footfall.spec.wire.code_table import (
     CONTEXTS,
     MAX_CODE_BITS,
     MAX_RUN,
@@ -21,7 +22,6 @@ from footfall.spec.code_table import (
     CodeTable,
     Symbols,
 )
-from footfall.spec.front_end import FrameShape
 
 
 def fit_table(frames: Iterable[NDArray[np.uint8]], shape: FrameShape) -> CodeTable:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from footfall.golden.huffman import compress
 from footfall.spec.heads import Box, Decision
 from footfall.spec.model import Model
-from footfall.spec.packets import (
+from footfall.spec.window import Window
+from footfall.spec.wire.packets import (
     RESULT_KIND,
     SEQUENCE_BITS,
     TABLE_PERIOD,
@@ -15,7 +16,6 @@ from footfall.spec.packets import (
     kept_tables,
     result_payload,
 )
-from footfall.spec.window import Window
 
 
 def frame_packets(windows: Iterable[Window], model: Model, *, first: int = 0) -> Iterator[Packet]:

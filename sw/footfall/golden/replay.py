@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events
-from footfall.events.evt2 import Evt2Encoder
+from footfall.events.codecs.evt2 import Evt2Encoder
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.registers import configuration, register_values
 from footfall.spec.settings import Settings
-from footfall.spec.words import TIME_BITS, Command, WordType, command, time_base
+from footfall.spec.wire.words import TIME_BITS, Command, WordType, command, time_base
 
 Words = NDArray[np.uint32]
 

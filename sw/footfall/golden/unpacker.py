@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from footfall.events.errors import InputError
 from footfall.golden.huffman import expand
-from footfall.spec.code_table import CodeTable
 from footfall.spec.front_end import MAX_GRID_SIDE
 from footfall.spec.model import Model
-from footfall.spec.packets import TABLE_PERIOD, Kind, Packet, kept_tables
 from footfall.spec.view import View
 from footfall.spec.window import Window
+from footfall.spec.wire.code_table import CodeTable
+from footfall.spec.wire.packets import TABLE_PERIOD, Kind, Packet, kept_tables
 
 _MAX_WAITING = 8 * TABLE_PERIOD
 

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from footfall.events.cache import cache_folder
 from footfall.events.errors import InputError
-from footfall.events.output import whole_file
 from footfall.spec.graph import Convolution, Graph, Levels, Pool, Shape, Thresholds
+from footfall.system.cache import cache_folder
+from footfall.system.output import whole_file
 
 MAX_ENTRIES = 64
 

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 from footfall.events.errors import InputError
-from footfall.spec.code_table import CodeTable
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.graph import Convolution, Graph
 from footfall.spec.heads import BoxHead, Head
+from footfall.spec.wire.code_table import CodeTable
 
 Design = Literal["frontend", "presence", "detector"]
 """How much runs on the chip: events to packets, to a decision, or to boxes."""

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from footfall.events.errors import InputError
-from footfall.events.output import whole_file
 from footfall.spec import graph_cache
-from footfall.spec.code_table import CONTEXTS, CodeTable, Symbols
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.graph import Graph
 from footfall.spec.heads import BoxHead, Head, PresenceHead, head_for
 from footfall.spec.model import Model
 from footfall.spec.settings import Settings
+from footfall.spec.wire.code_table import CONTEXTS, CodeTable, Symbols
+from footfall.system.output import whole_file
 
 if TYPE_CHECKING:
     import onnx
@@ -42,7 +42,7 @@ def write_model(
     """
     import onnx
 
-    from footfall.spec.lowering import lower
+    from footfall.compiler.lowering import lower
 
     graph = lower(network, front_end.frame)
     text = metadata(name=name, front_end=front_end, table=table, head=head or head_for(graph))
@@ -107,7 +107,7 @@ def _lowered(data: bytes) -> bytes:
         )
     front_end = _parse(texts[0])["front_end"]
 
-    from footfall.spec.lowering import lower
+    from footfall.compiler.lowering import lower
 
     return graph_cache.pack(lower(network, front_end.frame), texts[0])
 

@@ -8,7 +8,7 @@ from footfall.spec.front_end import ELAPSED_BITS, MAX_QUIET_EVENTS, FrontEnd, su
 from footfall.spec.heads import LOGIT_BITS
 from footfall.spec.settings import MAX_HOT_PIXELS, Settings
 from footfall.spec.view import PITCH_BITS, SCALE_BITS
-from footfall.spec.words import configure
+from footfall.spec.wire.words import configure
 
 
 class Register(NamedTuple):

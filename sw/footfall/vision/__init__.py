@@ -1,1 +1,1 @@
-"""Host-side detection, tracking, fusion and metrics."""
+"""What the host makes of a network's output: results, tracks, fusion and accuracy."""

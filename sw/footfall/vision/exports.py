@@ -13,7 +13,7 @@ import numpy as np
 from footfall.events.arrays import LABEL
 from footfall.events.errors import InputError
 from footfall.events.labels.layouts import base_name
-from footfall.events.output import whole_file
+from footfall.system.output import whole_file
 from footfall.vision.results import Detection, Result
 
 Format = Literal["coco", "mot", "prophesee"]

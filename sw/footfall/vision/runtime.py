@@ -6,7 +6,8 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from footfall.spec import exports, graph_cache
+from footfall.compiler import exports
+from footfall.spec import graph_cache
 from footfall.spec.graph import Graph
 
 
@@ -34,6 +35,6 @@ class OnnxNetwork:
         return self._session.run(None, {self._input: frame[None]})[0][0]
 
     def _build(self) -> bytes:
-        from footfall.spec.exports.plain import to_onnx
+        from footfall.compiler.exports.plain import to_onnx
 
         return to_onnx(self.graph).SerializeToString()

@@ -10,10 +10,10 @@ from amaranth.lib import stream, wiring
 from cocotb.triggers import FallingEdge, RisingEdge, Timer
 from cocotbext.uart import UartSink, UartSource
 
-from footfall.cosim.buses import I2cTarget
+from footfall.cosim.testbench.buses import I2cTarget
+from footfall.gateware.link.uart import UartReceiver, UartTransmitter
 from footfall.gateware.ports.i2c import I2cBridge
-from footfall.gateware.ports.uart import UartReceiver, UartTransmitter
-from footfall.spec.link import BAUD, I2cByte
+from footfall.spec.wire.link import BAUD, I2cByte
 from tests.benches import power_up, run_bench, variable
 
 DATA = bytes([0, 0xFF, 0x55, 0xAA, 0x01, 0x80, 0xFE, 0x7F, 0, 0, 0xFF, 0xFF, 0x3C])

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from footfall.cosim.bench import Run, simulate, under_pressure
+from footfall.cosim.testbench.bench import Run, simulate, under_pressure
 from footfall.cosim.verilator import StreamSimulator
-from footfall.events import evt2, evt3, evt21
+from footfall.events.codecs import evt2, evt3, evt21
 from footfall.events.open import open_recording
 from footfall.gateware.ports.vectors import Evt3Decoder, Evt21Decoder
 from tests.vector_words import random_evt3, random_evt21

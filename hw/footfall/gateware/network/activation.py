@@ -6,13 +6,13 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.arithmetic import Expression, chosen, fields
-from footfall.gateware.delays import staged
-from footfall.gateware.network.memory import look_up
+from footfall.compiler.plan.schedule import ROUNDING_CYCLES, SEARCH_CYCLES_PER_BIT, Schedule
+from footfall.compiler.plan.stores import READ_CYCLES
+from footfall.compiler.plan.tables import threshold_table
+from footfall.gateware.lib.arithmetic import Expression, chosen, fields
+from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.memory import look_up
 from footfall.gateware.network.sequencer import by_stage
-from footfall.spec.plan.schedule import ROUNDING_CYCLES, SEARCH_CYCLES_PER_BIT, Schedule
-from footfall.spec.plan.stores import READ_CYCLES
-from footfall.spec.plan.tables import threshold_table
 
 
 class Activation(wiring.Component):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from amaranth import C, Cat, Module
 
-from footfall.gateware.arithmetic import Expression
-from footfall.gateware.delays import staged
+from footfall.gateware.lib.arithmetic import Expression
+from footfall.gateware.lib.delays import staged
 
 
 class Term(NamedTuple):

@@ -6,20 +6,20 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.arithmetic import Expression, chosen, fields, times
-from footfall.gateware.delays import held, staged
+from footfall.compiler.plan.program import Program
+from footfall.compiler.plan.schedule import Schedule
+from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
+from footfall.compiler.plan.tables import bias_table
+from footfall.gateware.lib.arithmetic import Expression, chosen, fields, times
+from footfall.gateware.lib.delays import held, staged
+from footfall.gateware.lib.memory import Ram, look_up
 from footfall.gateware.network.activation import Activation
-from footfall.gateware.network.memory import Ram, look_up
 from footfall.gateware.network.patches import Patches
 from footfall.gateware.network.pooling import Pooling
 from footfall.gateware.network.products import Products
 from footfall.gateware.network.results import Results, output_layout
 from footfall.gateware.network.sequencer import Sequencer, by_stage
 from footfall.spec.graph import Pool
-from footfall.spec.plan.program import Program
-from footfall.spec.plan.schedule import Schedule
-from footfall.spec.plan.stores import READ_CYCLES, ceil_log2
-from footfall.spec.plan.tables import bias_table
 
 
 class Engine(wiring.Component):

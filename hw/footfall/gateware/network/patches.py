@@ -7,12 +7,12 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.arithmetic import Expression, chosen, fields
-from footfall.gateware.delays import staged
-from footfall.gateware.network.memory import Ram
-from footfall.spec.plan.schedule import Schedule
-from footfall.spec.plan.stores import READ_CYCLES, ceil_log2
-from footfall.spec.plan.tables import patch_lanes
+from footfall.compiler.plan.schedule import Schedule
+from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
+from footfall.compiler.plan.tables import patch_lanes
+from footfall.gateware.lib.arithmetic import Expression, chosen, fields
+from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.memory import Ram
 
 
 class Patches(wiring.Component):

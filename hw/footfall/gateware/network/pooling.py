@@ -6,9 +6,9 @@ from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.arithmetic import chosen, fields
-from footfall.gateware.delays import staged
-from footfall.spec.plan.schedule import WORD_CYCLES, Schedule
+from footfall.compiler.plan.schedule import WORD_CYCLES, Schedule
+from footfall.gateware.lib.arithmetic import chosen, fields
+from footfall.gateware.lib.delays import staged
 
 
 class Pooling(wiring.Component):

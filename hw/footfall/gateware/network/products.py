@@ -6,14 +6,14 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.arithmetic import Expression, any_of, fields, times
-from footfall.gateware.delays import staged
+from footfall.compiler.plan.array import Array
+from footfall.compiler.plan.schedule import WORD_CYCLES, Schedule
+from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
+from footfall.compiler.plan.tables import weight_tables
+from footfall.gateware.lib.arithmetic import Expression, any_of, fields, times
+from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.memory import look_up
 from footfall.gateware.network.adders import Term, add_all, add_pairs
-from footfall.gateware.network.memory import look_up
-from footfall.spec.plan.array import Array
-from footfall.spec.plan.schedule import WORD_CYCLES, Schedule
-from footfall.spec.plan.stores import READ_CYCLES, ceil_log2
-from footfall.spec.plan.tables import weight_tables
 
 
 class Products(wiring.Component):

@@ -6,11 +6,11 @@ from amaranth import Module, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.arithmetic import chosen, fields, times
-from footfall.gateware.delays import staged
-from footfall.gateware.network.memory import Ram, read_out
-from footfall.spec.plan.schedule import Schedule
-from footfall.spec.plan.stores import READ_CYCLES, ceil_log2
+from footfall.compiler.plan.schedule import Schedule
+from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
+from footfall.gateware.lib.arithmetic import chosen, fields, times
+from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.memory import Ram, read_out
 
 
 def output_layout(schedule: Schedule) -> data.StructLayout:

@@ -6,11 +6,11 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.arithmetic import Expression, any_of
-from footfall.gateware.delays import staged
-from footfall.gateware.network.memory import look_up
-from footfall.spec.plan.program import LOOPS, POINTERS, Program, pointer_bits
-from footfall.spec.plan.schedule import FETCH_CYCLES
+from footfall.compiler.plan.program import LOOPS, POINTERS, Program, pointer_bits
+from footfall.compiler.plan.schedule import FETCH_CYCLES
+from footfall.gateware.lib.arithmetic import Expression, any_of
+from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.memory import look_up
 
 
 def step_layout(program: Program) -> data.StructLayout:

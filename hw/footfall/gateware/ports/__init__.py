@@ -1,1 +1,1 @@
-"""What stands between the core and the pins: the host link, sensor ports and AXI."""
+"""What stands between the core and the pins: the shell, sensor ports and AXI."""

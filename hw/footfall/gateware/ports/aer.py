@@ -9,9 +9,9 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.ports.divider import Divider
+from footfall.gateware.lib.divider import Divider
 from footfall.gateware.ports.sensor_queue import SensorQueue
-from footfall.spec.words import TIME_BITS, TIME_LOW_BITS, WordType
+from footfall.spec.wire.words import TIME_BITS, TIME_LOW_BITS, WordType
 
 AER_PINS = wiring.Signature({"data": In(10), "req_n": In(1, init=1), "ack_n": Out(1, init=1)})
 

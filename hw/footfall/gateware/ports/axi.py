@@ -20,10 +20,10 @@ from amaranth.lib.wiring import In, Out
 
 from footfall.events.options import WordFormat
 from footfall.gateware.core import Core
+from footfall.gateware.lib.streams import SkidBuffer, Stage
 from footfall.gateware.ports.vectors import Evt3Decoder, Evt21Decoder
-from footfall.gateware.streams import SkidBuffer, Stage
 from footfall.spec.registers import REGISTER_MAP
-from footfall.spec.words import REGISTER_VALUE_BITS, Command, WordType, command
+from footfall.spec.wire.words import REGISTER_VALUE_BITS, Command, WordType, command
 
 ADDRESS_BITS = 12
 WAITING_WRITES = 32

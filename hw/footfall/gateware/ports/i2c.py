@@ -9,8 +9,8 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.ports.divider import Divider
-from footfall.spec.link import I2cByte
+from footfall.gateware.lib.divider import Divider
+from footfall.spec.wire.link import I2cByte
 
 I2C_PINS = wiring.Signature(
     {"scl": In(1, init=1), "sda": In(1, init=1), "pull_scl": Out(1), "pull_sda": Out(1)}

@@ -9,7 +9,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from footfall.spec.words import WordType
+from footfall.spec.wire.words import WordType
 
 
 class SensorQueue(wiring.Component):

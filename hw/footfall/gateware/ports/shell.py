@@ -8,12 +8,12 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from footfall.gateware.core import Core
+from footfall.gateware.link.blocks import BlockReceiver
+from footfall.gateware.link.uart import UartReceiver, UartTransmitter
 from footfall.gateware.ports.aer import AER_PINS, AerPort
-from footfall.gateware.ports.blocks import BlockReceiver
 from footfall.gateware.ports.genx320 import GENX320_PINS, Genx320Port
 from footfall.gateware.ports.i2c import I2C_PINS, I2cBridge
-from footfall.gateware.ports.uart import UartReceiver, UartTransmitter
-from footfall.spec.link import SENSOR_SIZES, SHELL_WORD, STATUS_FIELDS, Sensor, ShellCommand
+from footfall.spec.wire.link import SENSOR_SIZES, SHELL_WORD, STATUS_FIELDS, Sensor, ShellCommand
 
 _SENSOR_PINS: dict[Sensor, dict[str, wiring.Member]] = {
     "none": {},

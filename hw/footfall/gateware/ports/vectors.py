@@ -5,8 +5,8 @@ from typing import Any
 from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 
-from footfall.gateware.streams import Pipeline, Stage, stream_ports
-from footfall.spec.words import TIME_BITS, TIME_LOW_BITS, WordType
+from footfall.gateware.lib.streams import Pipeline, Stage, stream_ports
+from footfall.spec.wire.words import TIME_BITS, TIME_LOW_BITS, WordType
 
 _X = slice(11, 22)
 

@@ -9,12 +9,12 @@ from numba import njit
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events
+from footfall.events.codecs.wraps import MicrosecondCounter
 from footfall.events.errors import InputError
 from footfall.events.formats.records import file_records, read_header
 from footfall.events.options import ReadOptions
 from footfall.events.sensors import DVS128, camera_size
 from footfall.events.source import Reading, Source
-from footfall.events.wraps import MicrosecondCounter
 
 _RECORD = np.dtype("<u8")
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from footfall.events.arrays import Events
+from footfall.events.codecs.libcaer import POLARITY_EVENT, polarity_events
 from footfall.events.errors import InputError
 from footfall.events.formats.records import MAX_PACKET_BYTES, read_header
-from footfall.events.libcaer import POLARITY_EVENT, polarity_events
 from footfall.events.options import ReadOptions
 from footfall.events.sensors import camera_size
 from footfall.events.source import Reading, Source

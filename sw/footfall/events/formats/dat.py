@@ -8,13 +8,13 @@ from numba import njit
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events
+from footfall.events.codecs.wraps import MicrosecondCounter
 from footfall.events.columns import bad_polarity
 from footfall.events.errors import InputError
 from footfall.events.formats.raw import read_fields, stated_size
 from footfall.events.formats.records import file_records
 from footfall.events.options import ReadOptions
 from footfall.events.source import Reading, Source
-from footfall.events.wraps import MicrosecondCounter
 
 _RECORD = np.dtype("<u8")
 _PIXEL_TYPES = (0, 12)

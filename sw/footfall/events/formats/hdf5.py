@@ -167,7 +167,7 @@ def _slices(arrays: list[Any], cut: bool, reading: Reading) -> Iterator[list[Any
 
 
 def _ecf_blocks(path: Path, place: str, reading: Reading) -> Iterator[Events]:
-    from footfall.events.ecf import decode_ecf
+    from footfall.events.codecs.ecf import decode_ecf
 
     with _opened(path) as (file, cut):
         table = file[place]

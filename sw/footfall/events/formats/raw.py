@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
+from footfall.events.codecs.evt2 import HIGH_BITS, TIME_HIGH, Evt2Decoder
 from footfall.events.errors import InputError
-from footfall.events.evt2 import HIGH_BITS, TIME_HIGH, Evt2Decoder
 from footfall.events.formats.records import file_records, read_header, stream_records
 from footfall.events.options import WORD_FORMATS, ReadOptions
 from footfall.events.sensors import GEN1, HD, VGA, camera_size
@@ -41,11 +41,11 @@ class WordDecoder(Protocol):
 
 def word_decoder(word_format: str) -> WordDecoder:
     if word_format.startswith("evt21"):
-        from footfall.events.evt21 import Evt21Decoder
+        from footfall.events.codecs.evt21 import Evt21Decoder
 
         return Evt21Decoder(legacy=word_format.endswith("legacy"))
     if word_format == "evt3":
-        from footfall.events.evt3 import Evt3Decoder
+        from footfall.events.codecs.evt3 import Evt3Decoder
 
         return Evt3Decoder()
     return Evt2Decoder()

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
 from footfall.events.columns import Columns, Layout, find_named, role_of
-from footfall.events.dialect import MAX_LINE_CHARS, Dialect, is_comment
 from footfall.events.errors import InputError
+from footfall.events.formats.dialect import MAX_LINE_CHARS, Dialect, is_comment
 from footfall.events.options import ReadOptions
 from footfall.events.sensors import size_in_text
 from footfall.events.source import Reading, Source

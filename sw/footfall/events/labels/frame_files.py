@@ -6,8 +6,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from footfall.events.arrays import Size
-from footfall.events.dialect import Dialect, is_comment
 from footfall.events.errors import InputError, naming, parsing
+from footfall.events.formats.dialect import Dialect, is_comment
 from footfall.events.labels.classes import class_names
 from footfall.events.labels.pictures import FRACTIONS, Mark, Picture, PictureLabels
 

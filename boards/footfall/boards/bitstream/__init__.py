@@ -1,0 +1,1 @@
+"""From a board and a design to a bitstream: the top level, the flows and the placer."""

@@ -1,0 +1,173 @@
+"""Synthesise, place, route and pack a target, cached by design and tool versions."""
+
+import hashlib
+import json
+import logging
+import math
+import re
+import subprocess
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from amaranth.build.res import ResourceError
+from filelock import FileLock
+
+from footfall.boards.bitstream.flows import Flow, flow_for, yowasp
+from footfall.boards.bitstream.top import Target, Top
+from footfall.events.errors import CheckFailedError, InputError
+from footfall.system.cache import cache_folder
+
+TRIES = 3
+"""Placement is random, so a near miss is placed again with the next seed, this often in all."""
+
+_NEAR_MISS = 0.93
+_PLACER = Path(__file__).with_name("placer")
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Built:
+    """A bitstream in the cache that meets its clocks, with the tools' log and its figures."""
+
+    bitstream: Path
+    log: Path
+    seed: int
+    fmax_mhz: float
+    resources: dict[str, dict[str, int]]
+    tools: dict[str, str]
+
+
+def build(target: Target, seed: int = 1) -> Built:
+    """Raises `CheckFailedError` if the design does not fit the chip or misses a clock."""
+    budget, platform = target.board.budget, target.board.platform()
+    flow = flow_for(budget.family, platform)
+    try:
+        files = platform.prepare(Top(target), emit_src=False).files
+    except ResourceError as error:
+        raise InputError(f"The board {budget.name} does not match its platform: {error}.") from None
+    sources = {name: files[name] for name in ("top.il", flow.constraints)} | {"top.ys": flow.script}
+    tools = {package: version(package) for package in flow.packages}
+    # The first argument is the path of Python, which decides nothing.
+    placer = [path.read_text() for path in sorted(_PLACER.glob("*.py"))] if flow.device else []
+    identity = repr((sources, flow.route[1:], flow.pack[1:], budget.clock_mhz, tools, *placer))
+    folder = cache_folder("bitstreams") / hashlib.sha256(identity.encode()).hexdigest()[:24]
+    folder.mkdir(exist_ok=True)
+
+    with FileLock(folder / "lock"):
+        if not (folder / "synthesised").exists():
+            _log.info("Synthesising %s for %s. The result is cached.", target.design, budget.name)
+            synthesise(sources, folder)
+            (folder / "synthesised").touch()
+        misses = []
+        for attempt in range(seed, seed + TRIES):
+            place = folder / f"seed-{attempt}"
+            report = _route(flow, place, attempt, target)
+            clock, timing = min(report["fmax"].items(), key=lambda item: _margin(item[1]))
+            if _margin(timing) >= 1:
+                break
+            misses.append((_margin(timing), _miss(report, clock, place)))
+            if _margin(timing) < _NEAR_MISS or len(misses) == TRIES:
+                raise CheckFailedError(max(misses)[1])
+        if not (place / "packed").exists():
+            _run(flow.pack, place, "pack.log")
+            (place / "packed").touch()
+    return Built(
+        bitstream=place / flow.bitstream,
+        log=place / "route.log",
+        seed=attempt,
+        fmax_mhz=min(
+            timing["achieved"]
+            for timing in report["fmax"].values()
+            # A sensor's clock has a constraint of its own.
+            if math.isclose(timing["constraint"], budget.clock_mhz, rel_tol=0.005)
+        ),
+        resources=_resources(flow, report, folder),
+        tools=tools,
+    )
+
+
+def synthesise(sources: dict[str, str], folder: Path) -> None:
+    """Write the sources into `folder`, and run the Yosys script `top.ys` among them."""
+    for name, text in sources.items():
+        (folder / name).write_text(text)
+    _run(yowasp("yosys", "yosys", "top.ys"), folder, "synthesis.log")
+
+
+def _route(flow: Flow, place: Path, seed: int, target: Target) -> dict[str, Any]:
+    if not (place / "routed").exists():
+        _log.info("Placing and routing with seed %d. The log is %s.", seed, place / "route.log")
+        place.mkdir(exist_ok=True)
+        (place / flow.constraints).write_bytes((place.parent / flow.constraints).read_bytes())
+        clock_mhz = target.board.budget.clock_mhz
+        command = [*flow.route, "--freq", str(clock_mhz), "--seed", str(seed)]
+        netlist = ["--json", "../top.json"]
+        if flow.device and _place([*command, *netlist], place, flow.device, clock_mhz, seed):
+            netlist = ["--json", "placed.json", "--no-pack"]
+        options = ["--report", "report.json", "--timing-allow-fail"]
+        _run([*command, *netlist, *options], place, "route.log")
+        (place / "placed.json").unlink(missing_ok=True)
+        (place / "routed").touch()
+    return json.loads((place / "report.json").read_text())
+
+
+def _place(nextpnr: list[str], folder: Path, device: str, clock_mhz: float, seed: int) -> bool:
+    """Whether our own placer wrote `placed.json`. Every clock must then meet the main one."""
+    from footfall.boards.bitstream.placer.anneal import place
+
+    # Nothing is routed yet, so there can be no configuration to write.
+    at = nextpnr.index("--textcfg")
+    packing = [*nextpnr[:at], *nextpnr[at + 2 :], "--pack-only", "--write", "packed.json"]
+    _run(packing, folder, "packing.log")
+    packed = folder / "packed.json"
+    placed = place(packed, folder / "placed.json", device=device, clock_mhz=clock_mhz, seed=seed)
+    packed.unlink()
+    return placed
+
+
+def _run(command: list[str], folder: Path, log_name: str) -> None:
+    log = folder / log_name
+    with log.open("wb") as output:
+        done = subprocess.run(command, cwd=folder, stdout=output, stderr=output, check=False)
+    if done.returncode:
+        lines = log.read_text(errors="replace").splitlines()
+        usage = filter(None, (re.search(r"(\w+): +(\d+)/ *(\d+) +\d+%", line) for line in lines))
+        if over := [f"{u[2]} {u[1]} of {u[3]}" for u in usage if int(u[2]) > int(u[3])]:
+            raise CheckFailedError(
+                f"The design does not fit the chip: it needs {', '.join(over)}. "
+                f"`footfall fit` says what to change. The log is {log}."
+            )
+        errors = [line for line in lines if "ERROR" in line] or lines or ["no message"]
+        raise CheckFailedError(f"The build failed: {errors[-1].strip()}\nThe log is {log}.")
+
+
+def _margin(timing: dict[str, float]) -> float:
+    return timing["achieved"] / timing["constraint"]
+
+
+def _miss(report: dict[str, Any], clock: str, place: Path) -> str:
+    timing = report["fmax"][clock]
+    paths = [p for p in report["critical_paths"] if p["from"] == p["to"] and clock in p["to"]]
+    nets = [step["net"] for path in paths for step in path["path"] if "net" in step]
+    where = f" The slowest path starts at {nets[0][:100]}." if nets else ""
+    return (
+        f"Timing is not met: the design reaches {timing['achieved']:.1f} MHz and must run at "
+        f"{timing['constraint']:.1f} MHz, so there is no bitstream.{where} Try another --seed, or "
+        f"a board file with a slower clock. The log is {place / 'route.log'}."
+    )
+
+
+def _resources(flow: Flow, report: dict[str, Any], folder: Path) -> dict[str, dict[str, int]]:
+    usage = report["utilization"]
+    resources = {name: usage[cell] for name, cell in flow.cells.items() if cell in usage}
+    if "flip_flops" not in resources:
+        # An iCE40 logic cell has one of each, and nextpnr counts only the cells.
+        cells = json.loads((folder / "cells.json").read_text())["design"]["num_cells_by_type"]
+        used = sum(count for cell, count in cells.items() if "DFF" in cell)
+        resources["flip_flops"] = resources["luts"] | {"used": used}
+    return {
+        name: {"used": counts["used"], "available": counts["available"]}
+        for name, counts in resources.items()
+    }

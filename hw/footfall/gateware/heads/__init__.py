@@ -1,0 +1,1 @@
+"""From a network's last integers to boxes or a decision."""

@@ -1,0 +1,36 @@
+"""Registers for pipelines that never stall. `streams.Pipeline` is for those that do."""
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import data
+
+from footfall.gateware.lib.arithmetic import Expression
+
+
+def register(layout: data.Layout) -> Any:
+    """A register with fields, and no reset."""
+    return Signal(layout, reset_less=True, src_loc_at=1)
+
+
+def staged(m: Module, value: Expression, clocks: int = 1, *, reset: bool = False) -> Expression:
+    """`value`, that many clocks later. Only flags need the `reset`, which is costly to route."""
+    for _ in range(clocks):
+        later = Signal(value.shape(), reset_less=not reset, name="staged")
+        m.d.sync += later.eq(value)
+        value = later
+    return value
+
+
+def held(
+    m: Module, flag: Expression, value: Expression, clocks: int, spacing: int
+) -> tuple[Expression, Expression]:
+    """A flag and the value that came with it, that many clocks later.
+
+    Flags come at least `spacing` clocks apart, so one register can hold the value for that long.
+    """
+    for done in range(0, clocks, spacing):
+        with m.If(flag):
+            value = staged(m, value)
+        flag = staged(m, flag, min(spacing, clocks - done))
+    return flag, value

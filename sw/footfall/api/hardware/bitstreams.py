@@ -1,0 +1,82 @@
+"""Build a bitstream."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from footfall.boards.bitstream import builder
+from footfall.boards.bitstream.top import Target
+from footfall.boards.catalog import BoardLike, find_board
+from footfall.events.errors import InputError
+from footfall.gateware.core import latency_cycles
+from footfall.runner.models import ModelLike, load_model
+from footfall.runner.options import DEFAULTS, Options
+from footfall.spec.model import Design
+from footfall.spec.registers import register_values
+from footfall.spec.wire.link import BAUD, Sensor, sensor_size
+from footfall.system.output import whole_file
+
+
+def build(
+    output: str | os.PathLike[str],
+    *,
+    board: BoardLike = None,
+    design: Design | None = None,
+    model: ModelLike = None,
+    sensor: Sensor = "none",
+    baud: int = BAUD,
+    seed: int = 1,
+    options: Options = DEFAULTS,
+) -> dict[str, Any]:
+    """Write a bitstream, the router's log and `report.json` into a folder, and return the report.
+
+    `sensor` adds a sensor port beside the host link. `options` are what the board powers up with;
+    a stride shorter than the window also builds in the memory that it needs. Builds are cached.
+    Raises `CheckFailedError`, and writes nothing, if the design does not fit or misses its clock.
+    """
+    loaded = load_model(model, design=design)
+    design = loaded.design(design)
+    size = sensor_size(sensor)
+    settings = options.settings(loaded.front_end, options.sensor or size)
+    min_logit = loaded.head.min_logit(options.min_score)
+    target = Target(
+        board=find_board(board, design),
+        model=loaded,
+        design=design,
+        sensor=sensor,
+        baud=baud,
+        max_overlap=settings.overlap,
+        defaults=register_values(loaded.front_end, settings, min_logit),
+    )
+    folder = Path(output)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file. Give -o a folder for the bitstream.")
+    # A folder that cannot be made should fail now, and not after the build.
+    folder.mkdir(parents=True, exist_ok=True)
+    budget = target.board.budget
+
+    built = builder.build(target, seed)
+    report = {
+        "board": budget.name,
+        "design": design,
+        "model": loaded.name,
+        "sensor": sensor,
+        "baud": baud,
+        "bitstream": f"{design}{built.bitstream.suffix}",
+        "clock_mhz": budget.clock_mhz,
+        "fmax_mhz": round(built.fmax_mhz, 2),
+        "latency_cycles": latency_cycles(loaded, design, budget),
+        "resources": built.resources,
+        "seed": built.seed,
+        "tools": built.tools,
+    }
+    if budget.family == "gowin":
+        report["fmax_note"] = "nextpnr leaves some block RAM paths out on Gowin, so this is high"
+    for source, name in ((built.bitstream, report["bitstream"]), (built.log, "route.log")):
+        with whole_file(folder / str(name)) as scratch:
+            shutil.copyfile(source, scratch)
+    with whole_file(folder / "report.json") as scratch:
+        scratch.write_text(json.dumps(report, indent=2) + "\n")
+    return report

@@ -1,0 +1,144 @@
+"""The RTL against the golden model."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from footfall.api.recordings import open_input
+from footfall.boards.catalog import find_board
+from footfall.cosim.chip import Sent
+from footfall.cosim.diagnosis import Mismatch, diagnose, save_waves
+from footfall.events.arrays import Events
+from footfall.events.errors import InputError
+from footfall.events.recording import Recording
+from footfall.gateware.core import latency_cycles
+from footfall.golden.front_end.chain import windows
+from footfall.golden.packetiser import frame_packets, result_packet
+from footfall.runner.backends import Backend
+from footfall.runner.inputs import Inputs, input_files, input_paths
+from footfall.runner.models import ModelLike, load_model
+from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.tee import branch
+from footfall.spec.model import Design
+from footfall.spec.window import Window
+from footfall.spec.wire.packets import Packet
+from footfall.system.output import check_output
+from footfall.system.progress import Progress, part_of, reporting
+
+if TYPE_CHECKING:
+    from footfall.boards.catalog import BoardLike
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """The totals up to the first mismatch, if there is one; `source` then names its recording.
+
+    `cycles` counts from each recording's first word in to its last byte out, with no stall.
+    `latency_cycles` is the bound, over all inputs, from a window's closing to its last result.
+    """
+
+    match: bool = True
+    design: Design
+    board: str
+    clock_mhz: float
+    recordings: int = 0
+    events: int = 0
+    windows: int = 0
+    cycles: int = 0
+    latency_cycles: int
+    source: str | None = None
+    mismatch: Mismatch | None = None
+
+
+def verify(
+    sources: Inputs,
+    *,
+    model: ModelLike = None,
+    design: Design | None = None,
+    board: "BoardLike" = None,
+    waves: str | os.PathLike[str] | None = None,
+    options: Options = DEFAULTS,
+    progress: Progress | None = None,
+) -> Verification:
+    """Simulate a design on recordings, and compare every byte that it sends with the golden model.
+
+    On a mismatch, `waves` gets a VCD file of the cycles around it.
+    """
+    loaded = load_model(model, design=design)
+    design = loaded.design(design)
+    golden = Backend(model=loaded, name="golden", design=design, board=board, options=options)
+    paths = input_paths(sources)
+    if waves:
+        read = input_files(paths or [], model=model, board=board, options=options)
+        check_output(Path(waves), read)
+    budget = find_board(board, design).budget
+    total = Verification(
+        design=design,
+        board=budget.name,
+        clock_mhz=budget.clock_mhz,
+        latency_cycles=latency_cycles(loaded, design, budget),
+    )
+    inputs: list = [sources] if paths is None else paths
+    for done, source in enumerate(inputs):
+        recording = open_input(source, options)
+        totals = _compare(golden, recording, total)
+        [total] = deque(reporting(totals, recording, part_of(progress, done, len(inputs))), 1)
+        if total.mismatch:
+            if waves:
+                save_waves(golden.chip(recording), recording.chunks, total.mismatch, Path(waves))
+            return total
+    if not total.events:
+        raise InputError("The input holds no event, so there is nothing to verify.")
+    if waves:
+        _log.info("%s is not written, since there is no mismatch to show", waves)
+    return total
+
+
+def _compare(golden: Backend, recording: Recording, before: Verification) -> Iterator[Verification]:
+    """The running totals, after each packet and at the end."""
+    chip, events, number = golden.chip(recording), 0, 0
+    for_golden, for_chip = branch(recording, 2)
+
+    def counted() -> Iterator[Events]:
+        nonlocal events
+        for chunk in for_golden.chunks():
+            events += len(chunk)
+            yield chunk
+
+    def totals() -> Verification:
+        return replace(
+            before,
+            recordings=before.recordings + 1,
+            events=before.events + events,
+            windows=before.windows + number,
+            cycles=before.cycles + simulator.cycles,
+        )
+
+    expected = _packets(golden, windows(counted(), chip.model.front_end, chip.settings))
+    with chip.simulator() as simulator:
+        for ours, sent in zip_longest(expected, chip.run(simulator, for_chip.chunks())):
+            (window, packet), sent = ours or (None, None), sent or Sent(b"", [])
+            data = packet.to_bytes() if packet else b""
+            if data != sent.data:
+                found = diagnose(chip, recording.chunks, number, window, data, sent)
+                yield replace(totals(), match=False, source=recording.name, mismatch=found)
+                return
+            number += bool(packet and packet.is_window)
+            yield totals()
+        yield totals()
+
+
+def _packets(golden: Backend, frames: Iterator[Window]) -> Iterator[tuple[Window, Packet]]:
+    for number, window in enumerate(frames):
+        if golden.design == "frontend":
+            packets = frame_packets([window], golden.model, first=number)
+        else:
+            packets = iter([result_packet(number, window, golden.find(window), golden.model)])
+        yield from ((window, packet) for packet in packets)

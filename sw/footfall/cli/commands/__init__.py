@@ -1,0 +1,1 @@
+"""One module for each command, grouped by job. `cli.main.COMMANDS` lists them."""

@@ -1,0 +1,1 @@
+"""Commands that concern a chip or a board."""

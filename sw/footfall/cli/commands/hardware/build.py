@@ -1,0 +1,46 @@
+"""`footfall build`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from footfall.cli.options import BAUD, Board, Design, Json, Model, Sensor, with_all_options
+
+
+@with_all_options
+def command(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    board: Board = None,
+    design: Design = None,
+    model: Model = None,
+    sensor: Sensor = "none",
+    baud: Annotated[int, typer.Option(help="The host link's rate.")] = BAUD,
+    seed: Annotated[int, typer.Option(min=0, max=1 << 30, help="The placer's first seed.")] = 1,
+    as_json: Json = False,
+    *,
+    options: Any,
+) -> None:
+    """Build a bitstream and its report.json. The board powers up with the options given here."""
+    from footfall.api.hardware.bitstreams import build
+
+    report = build(
+        output,
+        board=board,
+        design=design,
+        model=model,
+        sensor=sensor,
+        baud=baud,
+        seed=seed,
+        options=options,
+    )
+    if as_json:
+        print(json.dumps(report))
+        return
+    print(f"{'bitstream':<12} {output / report['bitstream']}")
+    print(f"{'clock':<12} {report['clock_mhz']:g} MHz, of {report['fmax_mhz']:g} MHz as routed")
+    if "fmax_note" in report:
+        print(f"{'':<12} {report['fmax_note']}")
+    for name, counts in report["resources"].items():
+        print(f"{name:<12} {counts['used']} of {counts['available']}")

@@ -1,0 +1,1 @@
+"""Commands that make a model, or hand one to other tools."""

@@ -1,0 +1,1 @@
+"""Commands that describe, convert and make recordings, frames and packets."""

@@ -1,0 +1,26 @@
+"""`footfall decode`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from footfall.cli import options as shared
+from footfall.cli.progress import progress_bar
+
+
+def command(
+    packets: Annotated[Path, typer.Argument(metavar="PACKETS", help="A packet file.")],
+    output: shared.Output,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="Refuse packets that were not made for this model."),
+    ] = None,
+) -> None:
+    """Turn packets back into the .npy array that `frames` writes."""
+    from footfall.api.packets import decode, save_frames
+    from footfall.runner.inputs import input_files
+
+    with progress_bar("decoding") as progress:
+        windows = decode(packets, model=model, progress=progress)
+        save_frames(windows, output, inputs=input_files([packets], model=model))

@@ -1,0 +1,77 @@
+"""What the rest of a design costs: the front end, the framing, and the board's shell.
+
+Their logic hardly depends on the model, so it is as measured on routed designs. Their memories
+follow from the grid.
+"""
+
+from dataclasses import dataclass
+
+from footfall.compiler.plan.logic import Logic, Resources
+from footfall.compiler.plan.stores import Store, ceil_div
+from footfall.spec.budgets import Budget
+from footfall.spec.front_end import FrontEnd, state_bits
+from footfall.spec.settings import MAX_HOT_PIXELS
+from footfall.spec.wire.code_table import CONTEXTS, Symbols
+
+_STAMP_BITS, _PIXEL_BITS, _QUEUED_BITS = 16, 22, 30
+_SPRAM_BITS, _SPRAM_WORDS = 16, 16_384
+
+_FRONT_END = {
+    "ecp5": Resources(luts=4400, flip_flops=3500, multipliers=2),
+    "ice40": Resources(luts=3050, flip_flops=1350, multipliers=2),
+    "gowin": Resources(luts=2200, flip_flops=1300, multipliers=2),
+}
+_HUFFMAN = {
+    "ecp5": Resources(luts=600, flip_flops=400),
+    "ice40": Resources(luts=550, flip_flops=280),
+    "gowin": Resources(luts=500, flip_flops=280),
+}
+_SENSOR_PORT = Resources(luts=480, flip_flops=260)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surroundings:
+    """`max_overlap` windows are open at once. `queue_words` is 0 if there is no sensor port."""
+
+    front_end: FrontEnd
+    budget: Budget
+    buffer_bytes: int = 0
+    queue_words: int = 0
+    max_overlap: int = 1
+    masks_pixels: bool = False
+
+    @property
+    def parts(self) -> dict[str, Resources]:
+        """The front end's includes the packets' framing and the link's logic."""
+        parts = {
+            "front end": _FRONT_END[self.budget.family] + self._cell_memories(),
+            "link buffer": self._blocks(8, self.buffer_bytes),
+        }
+        if self.queue_words:
+            parts["sensor port"] = _SENSOR_PORT + self._blocks(_QUEUED_BITS, self.queue_words)
+        if self.masks_pixels:
+            slot = Logic(gates=_PIXEL_BITS * 0.75 + 2, delays=_PIXEL_BITS + 1)
+            parts["hot-pixel mask"] = (slot * MAX_HOT_PIXELS).on(self.budget)
+        return parts
+
+    @property
+    def packets(self) -> Resources:
+        """The Huffman encoder, its codes, and the table of their lengths that it sends."""
+        entries = CONTEXTS * Symbols.of(self.front_end.frame).tokens
+        # Synthesis makes a short table of lengths from LUTs.
+        lengths = self._blocks(4, entries) * (entries > 512)
+        return _HUFFMAN[self.budget.family] + self._blocks(16, entries) + lengths
+
+    def _blocks(self, bits: int, depth: int) -> Resources:
+        return Resources(block_rams=Store(self.budget, bits, depth).blocks)
+
+    def _cell_memories(self) -> Resources:
+        (width, height), encoding = self.front_end.grid, self.front_end.encoding
+        across, down = (2, 1) if self.budget.single_port else (4, 4)
+        stamps = (_STAMP_BITS, ceil_div(width, across) * ceil_div(height, down), across * down)
+        cell_bits = sum(state_bits(part) * part.channels for part in encoding.parts)
+        total = Resources()
+        for bits, depth, banks in (stamps, (cell_bits, width * height, self.max_overlap + 1)):
+            sprams = Resources(sprams=ceil_div(bits, _SPRAM_BITS) * ceil_div(depth, _SPRAM_WORDS))
+            total += (sprams if self.budget.sprams else self._blocks(bits, depth)) * banks
+        return total

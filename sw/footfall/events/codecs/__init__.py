@@ -1,0 +1,1 @@
+"""Sensors' words and compressed payloads, to and from events."""

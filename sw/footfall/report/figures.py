@@ -1,0 +1,44 @@
+"""Accuracy in words, as `footfall eval` and the report show it."""
+
+from footfall.vision.metrics.scores import Scores
+
+_NAMES = {
+    "ap50": "AP50",
+    "ap": "AP50:95",
+    "log_average_miss_rate": "Log-average miss rate",
+    "balanced_f1": "Class-balanced F1",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "false_boxes_per_window": "False boxes per window",
+    "false_alarm_rate": "False alarms per empty window",
+}
+
+
+def figure_rows(scores: Scores) -> list[tuple[str, str, str]]:
+    """Each figure's name, value and 95% interval."""
+    return [
+        (
+            _NAMES[name],
+            "n/a" if value is None else f"{value:.3f}",
+            " to ".join(f"{end:.3f}" for end in scores.intervals.get(name, ())),
+        )
+        for name, value in scores.figures.items()
+    ]
+
+
+def what_was_scored(scores: Scores, min_score: float) -> str:
+    counts = scores.counts
+    people = (
+        _some(counts["labels"], "label")
+        if "labels" in counts
+        else f"{counts['windows_with_people']:,} with people"
+    )
+    return (
+        f"{_some(counts['windows'], 'window')} of {_some(counts['recordings'], 'recording')}, "
+        f"{people}. Precision, recall and false detections are at a score of {min_score:.3g}."
+    )
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

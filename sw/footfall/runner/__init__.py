@@ -1,0 +1,1 @@
+"""How a run happens: its inputs and options, the back ends, the pipeline and batches."""

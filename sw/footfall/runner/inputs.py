@@ -1,0 +1,49 @@
+"""The files that a call reads."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from footfall.api.recordings import Input
+from footfall.events.open import PACKET_SUFFIX, find_recordings
+from footfall.runner.models import SHIPPED, ModelLike, model_path
+from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.stages import NO_STAGES, Stages
+
+Inputs = Input | list[str | os.PathLike[str]] | list[Path] | tuple[str | os.PathLike[str], ...]
+"""One input, a folder of recordings, or a list of files and folders."""
+
+
+def input_paths(sources: Inputs, *, packets: bool = False) -> list[Path] | None:
+    """The recordings that `sources` names, or None if it is events in memory."""
+    if isinstance(sources, str | os.PathLike):
+        sources = [sources]
+    if not isinstance(sources, list | tuple | Iterator):
+        return None
+    named: Iterable[str | os.PathLike[str]] = list(sources)
+    return find_recordings(named, also=(PACKET_SUFFIX,) if packets else ()) if named else []
+
+
+def names_collide(paths: list[Path]) -> bool:
+    """Whether results need whole paths as their `source`, since two files share a name."""
+    return len({path.name for path in paths}) < len(set(paths))
+
+
+def is_packet_file(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == PACKET_SUFFIX
+
+
+def input_files(
+    sources: Iterable[object] = (),
+    *,
+    model: ModelLike = None,
+    board: object = None,
+    options: Options = DEFAULTS,
+    stages: Stages = NO_STAGES,
+) -> list[Path]:
+    """Every file that these name, which no output may replace."""
+    models = [model_path(str(m)) if m in SHIPPED else m for m in (model, stages.frame_model)]
+    named = [*sources, *models, board, options.hot_pixels_from]
+    named += [stages.frames, stages.frame_onnx, stages.baseline]
+    paths = [Path(name) for name in named if isinstance(name, str | os.PathLike)]
+    return [path for path in paths if path.exists()]

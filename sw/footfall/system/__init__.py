@@ -1,0 +1,1 @@
+"""What the rest asks of the computer: the cache, cores, whole-file output and progress."""

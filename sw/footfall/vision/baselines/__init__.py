@@ -1,0 +1,1 @@
+"""Clustering detectors, to compare the networks with."""

@@ -1,0 +1,1 @@
+"""From each window's boxes to tracks, and from tracks to counts."""

@@ -1,0 +1,216 @@
+"""One person's track: where they are, how sure that is, and whether they walk or stand."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from footfall.vision.tracking import kalman, tuning
+from footfall.vision.tracking.kalman import TURN, VX, VY, Floats, H, W, X, Y
+
+SEEN, MOVING, HIDDEN, STANDING = range(4)
+"""Without a box, a track is `MOVING` while events still mark the person out, `STANDING` if they
+slowed down and fell quiet, and otherwise `HIDDEN`."""
+
+TRACK = np.dtype(
+    [
+        ("mean", "f8", 7),
+        ("covariance", "f8", (7, 7)),
+        ("seen_at", "f8", 2),
+        ("usual", "f8", 5),  # a `blob` of this person: level, offset from the box, relative spread
+        ("heading", "f8"),  # its usual speed across, which a stop does not erase
+        ("confidence", "f8"),
+        ("sure_s", "f8"),  # how long it has had boxes at or above the detector's default score
+        ("unseen_s", "f8"),
+        ("covered_s", "f8"),  # how much of that time another's box lay over it
+        ("state", "i8"),
+        ("id", "i8"),
+    ]
+)
+Track = Any
+"""A record of `TRACK`."""
+
+SCORE, LIKENESS = 6, 7
+"""A sighting is the first six values of a state, then these: see `activity.flow`."""
+
+
+class Setup(NamedTuple):
+    """The detector's default score, how long a stop may last, and how freely people turn."""
+
+    sure_score: float
+    keep_s: float
+    steer: float
+
+
+@njit(cache=True, nogil=True)
+def height(box: Floats) -> float:
+    """Of a person who may be cut off by the frame."""
+    return max(box[W], box[H], 1.0)
+
+
+@njit(cache=True, nogil=True)
+def variances(size: float, sighting: Floats, setup: Setup) -> Floats:
+    """Of a sighting's first six values. A weak box is rough, as is the flow of unlike events."""
+    weak = size**2 * setup.sure_score / max(sighting[SCORE], 0.01)
+    flow = (size * tuning.ERROR_FLOW / max(sighting[LIKENESS], 0.02) ** 2) ** 2
+    box = (
+        tuning.ERROR_X**2 * weak,
+        tuning.ERROR_Y**2 * weak,
+        tuning.ERROR_W**2 * weak,
+        tuning.ERROR_H**2 * weak,
+    )
+    return np.array((*box, flow, flow))
+
+
+@njit(cache=True, nogil=True)
+def begin(track: Track, sighting: Floats, setup: Setup) -> None:
+    """Fill a record of zeros."""
+    size = height(sighting)
+    speed = (tuning.FIRST_SPEED * size) ** 2
+    prior = (1e8, 1e8, 1e8, 1e8, speed, speed * tuning.RISE**2, setup.steer**2)
+    for k in range(7):
+        track.covariance[k, k] = prior[k]
+        track.mean[k] = sighting[k] if k < VX else 0.0
+    kalman.correct(track.mean, track.covariance, sighting[:6], variances(size, sighting, setup))
+    track.seen_at[0], track.seen_at[1] = sighting[X], sighting[Y]
+    track.confidence = tuning.FIRST_TRUST * sighting[SCORE]
+
+
+@njit(cache=True, nogil=True)
+def advance(track: Track, dt: float, setup: Setup) -> None:
+    if track.state != STANDING:
+        area = height(track.mean) ** 2
+        across = area * tuning.ACCELERATION**2
+        noise = (
+            across,
+            across * tuning.RISE**2,
+            area * tuning.SWING**2,
+            area * tuning.GROWTH**2,
+            setup.steer**2,
+        )
+        kalman.predict(track.mean, track.covariance, dt, noise)
+
+
+@njit(cache=True, nogil=True)
+def see(track: Track, sighting: Floats, merged: float, dt: float, setup: Setup) -> None:
+    """Take in a box. `merged` is the share of another known person that lies in it too."""
+    size, score = height(track.mean), sighting[SCORE]
+    if track.state == STANDING:
+        # Someone who starts again may go any way.
+        track.covariance[VX, VX] += (tuning.STANDING_SPEED * size) ** 2
+        track.covariance[VY, VY] += (tuning.STANDING_SPEED * tuning.RISE * size) ** 2
+    errors = variances(size, sighting, setup)
+    for k in (VX, VY):
+        # A clear view of a change of pace is believed: a stop, a turn, or a swing of the camera.
+        change = (sighting[k] - track.mean[k]) ** 2 - errors[k]
+        track.covariance[k, k] += tuning.AGILITY * dt * max(change, 0) * (merged == 0)
+    for k in range(6):
+        # An error far beyond the expected one is more likely the box's than the track's.
+        surprise = (sighting[k] - track.mean[k]) ** 2 / (track.covariance[k, k] + errors[k])
+        errors[k] *= (1 + tuning.ERROR_MERGED * merged) ** 2 * (1 + surprise / 8)
+    kalman.correct(track.mean, track.covariance, sighting[:6], errors)
+    track.heading += (1 - math.exp(-dt / tuning.HEADING_S)) * (track.mean[VX] - track.heading)
+    track.sure_s += dt * (score >= setup.sure_score)
+    # A box where a known person is expected is better than its score says.
+    trust = min(track.sure_s / tuning.TRUST_S, 1) * min(score / setup.sure_score, 1)
+    belief = score + (1 - score) * tuning.BOOST * trust
+    track.confidence += (1 - math.exp(-dt / tuning.MEMORY_S)) * (belief - track.confidence)
+    track.state, track.unseen_s, track.covered_s = SEEN, 0.0, 0.0
+    track.seen_at[0], track.seen_at[1] = track.mean[X], track.mean[Y]
+
+
+@njit(cache=True, nogil=True)
+def learn(track: Track, blob: Floats, dt: float) -> None:
+    """Note how this person's events lie in their box."""
+    if blob[3] > 0 and blob[4] > 0:
+        rate = 1 - math.exp(-dt / tuning.TRUST_S) if track.usual[0] else 1.0
+        x, y, w, h = track.mean[:4]
+        now = (blob[0], blob[1] - x, blob[2] - y, blob[3] / max(w, 1), blob[4] / max(h, 1))
+        for k in range(5):
+            track.usual[k] += rate * (now[k] - track.usual[k])
+
+
+@njit(cache=True, nogil=True)
+def miss(track: Track, blob: Floats, covered: bool, leaving: bool, dt: float) -> None:
+    """Go on without a box. `blob` is all zeros where the events are unknown."""
+    mean, quiet = track.mean, blob[0] <= tuning.QUIET * track.usual[0]
+    speed = math.hypot(mean[VX], mean[VY]) / height(mean)
+    if track.usual[0]:
+        # Events show a stop at once, even one behind someone else.
+        stopped = speed < tuning.STANDING_SPEED or track.covered_s > tuning.CONFIRM_S
+    else:
+        stopped = speed < tuning.LAGGING_SPEED
+    track.unseen_s += dt
+    track.covered_s += dt * covered
+    known = track.sure_s >= tuning.TRUST_S / 2
+    if track.state == STANDING:
+        fade_s = tuning.FADE_STANDING_S
+    elif covered:
+        track.state, fade_s = HIDDEN, tuning.FADE_COVERED_S
+    elif not quiet and track.usual[0]:
+        track.state, fade_s = MOVING, tuning.FADE_MOVING_S
+    elif known and quiet and not leaving and stopped:
+        track.state, fade_s = STANDING, tuning.FADE_STANDING_S
+        for axis in range(2):
+            # They may also have got as far as was expected, so that becomes the way's other end.
+            back = tuning.BRAKE * (track.seen_at[axis] - mean[axis])
+            track.seen_at[axis], mean[axis] = mean[axis], mean[axis] + back
+        mean[VX] = mean[VY] = mean[TURN] = 0
+    else:
+        track.state, fade_s = HIDDEN, tuning.FADE_HIDDEN_S
+    track.confidence *= math.exp(-dt / fade_s)
+
+
+@njit(cache=True, nogil=True)
+def refine(
+    track: Track, blob: Floats, flow: tuple[float, float, float], whole: bool, setup: Setup
+) -> None:
+    """Measure a box from events alone: its centre by their mean, its sides by their spread.
+
+    Of a box that is not `whole` in sight, only the flow counts.
+    """
+    sighting, mean, usual = np.empty(8), track.mean, track.usual
+    for axis in range(2):
+        sighting[X + axis] = blob[1 + axis] - usual[1 + axis]
+        side = mean[W + axis]
+        sighting[W + axis] = min(max(blob[3 + axis] / usual[3 + axis], 0.8 * side), 1.25 * side)
+    sighting[VX], sighting[VY], sighting[LIKENESS] = flow
+    sighting[SCORE] = setup.sure_score
+    errors = variances(height(mean), sighting, setup)
+    for k in range(6):
+        surprise = (sighting[k] - mean[k]) ** 2 / (track.covariance[k, k] + errors[k])
+        errors[k] *= 4 + surprise if k >= VX else tuning.ERROR_EVENTS**2 if whole else 1e9
+    kalman.correct(mean, track.covariance, sighting[:6], errors)
+
+
+@njit(cache=True, nogil=True)
+def gain(track: Track, sighting: Floats, setup: Setup) -> float:
+    """The logarithm of how much likelier a box is to be this person's than to be new or false."""
+    mean, size = track.mean, height(track.mean)
+    errors = variances(size, sighting, setup)
+    odds = tuning.GAIN + tuning.AGE_GAIN * (min(track.sure_s / tuning.TRUST_S, 1) - 1)
+    odds += tuning.SCORE_GAIN * math.log(max(sighting[SCORE], 0.01) / setup.sure_score)
+    standing = track.state == STANDING
+    odds -= tuning.STANDING_LOSS if standing else tuning.UNSEEN_LOSS * track.unseen_s
+    if track.heading * sighting[VX] < 0:
+        against = min(abs(track.heading), abs(sighting[VX])) / size
+        odds -= tuning.TURN_LOSS * against * sighting[LIKENESS]
+    for k in range(4):
+        odds -= math.log1p(track.covariance[k, k] / errors[k]) / 2
+    for k in range(6):
+        errors[k] += track.covariance[k, k]
+    errors[VX] += standing * (tuning.STANDING_SPEED * size) ** 2
+
+    # Someone unseen may have stopped on the way, so a box may also be near any point of it.
+    dx, dy = sighting[X] - mean[X], sighting[Y] - mean[Y]
+    back_x, back_y = track.seen_at[0] - mean[X], track.seen_at[1] - mean[Y]
+    back = min(max((dx * back_x + dy * back_y) / (back_x**2 + back_y**2 + 1e-9), 0), 1)
+    ahead = dx**2 / errors[X] + dy**2 / errors[Y]
+    behind = (dx - back * back_x) ** 2 / errors[X] + (dy - back * back_y) ** 2 / errors[Y]
+    place, motion = min(ahead, behind + tuning.STOP_LOSS), 0.0
+    for axis in range(2):
+        place += (sighting[W + axis] - mean[W + axis]) ** 2 / errors[W + axis]
+        motion += (sighting[VX + axis] - mean[VX + axis]) ** 2 / errors[VX + axis]
+    # Student's t: two people in one box, or half of one, err far more than a normal law allows.
+    return odds - 6 * math.log1p(place / 8) - tuning.FLOW_GAIN * math.log1p(motion / 4)

@@ -1,0 +1,98 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from footfall.vision.matching import FALSE, HIT, IGNORED, match, overlaps
+from footfall.vision.metrics import scores as metrics
+from footfall.vision.metrics.scores import Sample, score_boxes, score_presence
+
+A, B, FAR = [0, 0, 10, 10], [20, 0, 10, 10], [100, 100, 10, 10]
+
+
+def rows(*boxes):
+    return np.array(boxes, float).reshape(-1, 4)
+
+
+def test_iou_equations_16_to_18():
+    # 6 x 7 shared, of 100 + 200 - 42.
+    assert overlaps(rows(A), rows([4, 3, 10, 20], B, A)).tolist() == [[42 / 258, 0, 1]]
+
+
+def test_greedy_matching_algorithm_3():
+    # The first takes A at IoU 2/3, so the exact second is false; at 0.75 they swap.
+    found = rows([2, 0, 10, 10], A, [52, 2, 4, 4], FAR)
+    outcomes = match(found, rows(A, B), rows([50, 0, 30, 30]), np.array([0.5, 0.75]))
+    assert outcomes.tolist() == [[HIT, FALSE, IGNORED, FALSE], [FALSE, HIT, IGNORED, FALSE]]
+
+
+def test_figures_of_a_worked_case():
+    # By score: hit, false, hit, of 4 people in 10 windows.
+    samples = [Sample([[*A, 0.9], [*FAR, 0.8]], [A, B]), Sample([[*B, 0.3]], [A, B])]
+    scores = score_boxes(samples + [Sample([], [])] * 8)
+    ap = (26 * 1 + 25 * 2 / 3) / 101
+    # One false box is a rate of 0.1: four of the nine rates lie below it.
+    miss = math.exp((4 * math.log(0.75) + 5 * math.log(0.5)) / 9)
+    assert scores.figures == pytest.approx(
+        {
+            "ap50": ap,
+            "ap": ap,
+            "log_average_miss_rate": miss,
+            "precision": 1 / 2,
+            "recall": 1 / 4,
+            "f1": 1 / 3,
+            "false_boxes_per_window": 0.1,
+        }
+    )
+    assert scores.curve.recall.tolist() == [0.25, 0.25, 0.5]
+
+
+@pytest.mark.parametrize("samples", [[], [Sample([], [])], [Sample([[*A, 0.9]], [])]])
+def test_undefined_figures_are_null(samples):
+    line = json.dumps(score_boxes(samples, resamples=5).to_dict(), allow_nan=False)
+    assert json.loads(line)["ap50"] is None
+
+
+def test_nothing_found_scores_zero():
+    scores = score_boxes([Sample([], [A])])
+    assert (scores["ap50"], scores["log_average_miss_rate"], scores["precision"]) == (0, 1, None)
+
+
+@given(st.integers(0, 1000))
+def test_the_ap_of_draws_and_of_long_runs_is_the_coco_librarys(seed):
+    rng = np.random.default_rng(seed)
+    samples = []
+    for _ in range(6):
+        truth = rng.integers(5, 25, (rng.integers(1, 4), 4))
+        near = truth[rng.integers(len(truth), size=5)] + rng.integers(-2, 3, (5, 4))
+        found = np.c_[near, rng.integers(1, 9, 5) / 10]
+        samples.append(Sample(found, truth, rng.integers(5, 25, (rng.integers(2), 4))))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(metrics, "MAX_LIBRARY_BOXES", 20)
+        patch.setattr(metrics, "_coco_ap", None)
+        ours = score_boxes(samples).figures
+    assert ours == pytest.approx(score_boxes(samples).figures)
+
+
+def test_intervals_resample_recordings_not_windows():
+    def interval(owner):
+        samples = [Sample([[*A, 0.9]] * (n < 50), [A], (), owner(n)) for n in range(100)]
+        return score_boxes(samples, resamples=300).intervals.get("recall")
+
+    assert interval(lambda n: 0) is None
+    assert interval(lambda n: n // 50) == (0, 1)
+    # A binomial's 0.5 ± 1.96 * sqrt(0.25 / 100).
+    assert interval(lambda n: n) == pytest.approx((0.402, 0.598), abs=0.025)
+
+
+def test_balanced_f1_does_not_depend_on_the_mix():
+    # Recall 3/4 and false alarms 1/2: of 4 and 4 windows, 3 hits, 1 miss and 2 alarms.
+    for copies in (1, 10):
+        scores = score_presence(
+            [0.9, 0.8, 0.7, 0.1] + [0.6, 0.2] * copies, [1] * 4 + [0, 0] * copies
+        )
+        assert scores["balanced_f1"] == pytest.approx(6 / 9)
+        assert scores["f1"] == pytest.approx(6 / (7 + copies))
