@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from footfall.api.evaluation import ALL_LABELS, LEAST_SCORE, RESAMPLES
 from footfall.events.arrays import Events, Size
 from footfall.events.datasets import find_labelled
 from footfall.events.recording import Recording
@@ -22,6 +21,7 @@ from footfall.golden.packetiser import frame_packets
 from footfall.runner.backends import Backend
 from footfall.runner.models import load_model
 from footfall.runner.options import Options
+from footfall.runner.scoring import ALL_LABELS, LEAST_SCORE, RESAMPLES
 from footfall.scenes.noise import add_noise
 from footfall.spec.heads import BoxHead
 from footfall.spec.model import Model

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.timing import Row, cpu_seconds
 from footfall import api
-from footfall.api.evaluation import LEAST_SCORE
 from footfall.events.datasets import find_labelled
+from footfall.runner.scoring import LEAST_SCORE
 from footfall.scenes.exposure import light_at
 from footfall.spec.view import View
 from footfall.vision.fusion.frame_detectors import ModelDetector

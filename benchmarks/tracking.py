@@ -13,11 +13,11 @@ import numpy as np
 
 from benchmarks.timing import Row, cpu_seconds
 from footfall import api
-from footfall.api.evaluation import LEAST_SCORE
 from footfall.events.arrays import Size
 from footfall.events.datasets import find_labelled
 from footfall.events.labels.boxes import Labels
 from footfall.runner.pipeline import KEEP_US, WEAK_SCORE
+from footfall.runner.scoring import LEAST_SCORE
 from footfall.spec.view import View
 from footfall.vision.matching import IGNORED, match, overlaps
 from footfall.vision.metrics.protocol import pair_windows, score_pairs

@@ -8,13 +8,13 @@ from typing import get_args
 
 import numpy as np
 
-from footfall.api.evaluation import ALL_LABELS, Paths, Scoring
 from footfall.events.datasets import Labelled
 from footfall.events.errors import InputError
 from footfall.golden.front_end.chain import windows
 from footfall.runner.batches.batch import Batch
 from footfall.runner.inputs import input_files
 from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.scoring import ALL_LABELS, Paths, Scoring
 from footfall.spec.front_end import FrontEnd
 from footfall.system.output import whole_file
 from footfall.system.progress import Progress, reporting

@@ -9,12 +9,11 @@ import numpy as np
 
 from footfall.api.detection import detect
 from footfall.api.hardware.verification import Verification, verify
-from footfall.api.outputs import save_results
+from footfall.api.outputs import save_results, with_video
 from footfall.api.packets import encode
-from footfall.api.recordings import open_input
 from footfall.api.simulation import simulate
 from footfall.events.recording import Recording
-from footfall.report.video import with_video
+from footfall.runner.inputs import open_input
 from footfall.system.progress import Progress, part_of
 from footfall.vision.results import read_results
 

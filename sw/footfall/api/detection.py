@@ -5,11 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from footfall.api.recordings import Input, open_input
 from footfall.events.errors import InputError
 from footfall.runner.backends import Backend, BackendName
 from footfall.runner.batches.batch import Batch
-from footfall.runner.inputs import Inputs, input_paths, is_packet_file, names_collide
+from footfall.runner.inputs import (
+    Input,
+    Inputs,
+    input_paths,
+    is_packet_file,
+    names_collide,
+    open_input,
+)
 from footfall.runner.models import ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
@@ -79,7 +85,7 @@ class _Detect:
             if self.whole_paths:
                 recording.name = str(source)
             return reporting(self.pipeline.results(recording), recording, progress)
-        from footfall.api.packets import check_fits_packets, read_packets
+        from footfall.runner.packet_files import check_fits_packets, read_packets
 
         path = Path(str(source))
         check_fits_packets(path, backend)

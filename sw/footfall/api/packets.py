@@ -1,36 +1,26 @@
 """Frames and packet files."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from footfall.api.recordings import Input, open_input
 from footfall.events.errors import InputError
 from footfall.golden.packetiser import frame_packets
 from footfall.golden.unpacker import unpack
 from footfall.runner.backends import Backend, BackendName
-from footfall.runner.inputs import input_files, is_packet_file
+from footfall.runner.inputs import Input, input_files, is_packet_file, open_input
 from footfall.runner.models import ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.packet_files import check_packet_options, read_packets
 from footfall.spec.window import Window
-from footfall.spec.wire.packet_reader import PacketReader
-from footfall.spec.wire.packets import Packet
 from footfall.system.output import whole_file
 from footfall.system.progress import Progress, reporting
 
 if TYPE_CHECKING:
     from footfall.boards.catalog import BoardLike
-
-
-_BLOCK_BYTES = 1 << 18
-_MOST_BYTES_BEFORE_A_PACKET = 1 << 24
-
-_log = logging.getLogger(__name__)
 
 
 def frames(
@@ -45,7 +35,7 @@ def frames(
 ) -> Iterator[Window]:
     """Each window of a recording or packet file, with the frame that the network takes."""
     if is_packet_file(source):
-        _check_options(source, options)
+        check_packet_options(source, options)
         return decode(Path(str(source)), model=model, progress=progress)
     recording = open_input(source, options)
     runner = _front_end(model, backend, board, port, options)
@@ -115,48 +105,6 @@ def save_frames(
         file.seek(0)
         write_header()
     return count
-
-
-def read_packets(path: Path, progress: Progress | None = None) -> Iterator[Packet]:
-    """Every packet of a file that is whole. A note says how many were lost."""
-    if not path.exists():
-        raise InputError(f"{path}: there is no such file.")
-    reader, size, done = PacketReader(str(path)), path.stat().st_size, 0
-    with path.open("rb") as file:
-        while (block := file.read(_BLOCK_BYTES)) and (
-            reader.packets or done < _MOST_BYTES_BEFORE_A_PACKET
-        ):
-            yield from reader.feed(block)
-            done += len(block)
-            if progress and size:
-                progress(done / size)
-    yield from reader.finish()
-    if not reader.packets:
-        cause = "it holds no whole footfall packet" if done else "the file is empty"
-        raise InputError(f"{path}: {cause}. Give a file that `footfall encode` or a board wrote.")
-    if reader.lost:
-        _log.warning(
-            "%s: lost %d damaged or missing packet(s); the rest are exact", path, reader.lost
-        )
-    elif reader.damaged:
-        _log.warning("%s: skipped %d damaged stretch(es); lost 0 windows", path, reader.damaged)
-    if reader.restarts:
-        _log.warning("%s: the stream begins again %d time(s)", path, reader.restarts)
-
-
-def check_fits_packets(path: Path, backend: Backend) -> None:
-    """Refuse a back end that needs events, or that has options for them."""
-    _check_options(path, backend.options)
-    if backend.on_chip:
-        raise InputError(f"{path}: a chip takes events, not packets. Use --backend onnx.")
-
-
-def _check_options(source: object, options: Options) -> None:
-    if replace(options, min_score=None, size=None) != DEFAULTS:
-        raise InputError(
-            f"{source}: packets hold finished frames, so front-end options cannot change them. "
-            "Give those options to `footfall encode`."
-        )
 
 
 def _front_end(

@@ -7,25 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from footfall.events.arrays import Events
-from footfall.events.open import open_recording
-from footfall.events.recording import Recording
+from footfall.runner.inputs import Input, open_input
 from footfall.runner.options import DEFAULTS, Options
 from footfall.system.progress import Progress, reporting
 
-__all__ = ["Input", "convert", "info", "open_input", "open_recording"]
-
-Input = str | os.PathLike[str] | NDArray[Any] | Events | Recording
-"""A file, `"-"` for RAW on standard input, or events in memory."""
-
 _log = logging.getLogger(__name__)
-
-
-def open_input(source: Input, options: Options = DEFAULTS) -> Recording:
-    """`open_recording`, with the size and the reading options taken from `options`."""
-    return open_recording(source, size=options.sensor, options=options.reading)
 
 
 def info(

@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from footfall.system.errors import CheckFailedError, IncompleteError, InputError
 
-class InputError(ValueError):
-    """Bad input or usage. The message names the file, the cause and the remedy."""
-
-
-class IncompleteError(InputError):
-    """Some of many inputs were bad. It comes after all the results of the others."""
-
-
-class CheckFailedError(RuntimeError):
-    """The input was good, but a check on it failed: timing, fit, or a board's answer."""
+__all__ = [
+    "CheckFailedError",
+    "IncompleteError",
+    "InputError",
+    "missing_extra",
+    "naming",
+    "parsing",
+]
 
 
 def missing_extra(extra: str, purpose: str) -> InputError:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from footfall.api.evaluation import Evaluation
 from footfall.events.errors import InputError
+from footfall.runner.scoring import Evaluation
 from footfall.system.output import whole_file
 
 _LEAST_MISS_RATE = 0.005

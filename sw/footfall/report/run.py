@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from footfall.api.evaluation import LEAST_SCORE, RESAMPLES, Scoring
-from footfall.api.packets import check_fits_packets, read_packets
 from footfall.events.arrays import Events
 from footfall.events.cursor import EventCursor
 from footfall.events.datasets import Labelled
@@ -22,7 +20,9 @@ from footfall.golden.packetiser import frame_packets
 from footfall.golden.unpacker import unpack
 from footfall.report.digest import Clips, Timeline, events_png, frame_png
 from footfall.report.figures import figure_rows, what_was_scored
+from footfall.runner.packet_files import check_fits_packets, read_packets
 from footfall.runner.pipeline import Pipeline
+from footfall.runner.scoring import LEAST_SCORE, RESAMPLES, Scoring
 from footfall.spec.heads import BoxHead
 from footfall.spec.settings import Settings
 from footfall.spec.view import View

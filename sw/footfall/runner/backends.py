@@ -94,7 +94,7 @@ class Backend:
         """What the chip sends. Without a recording, a board sends what its own sensor sees."""
         if self.name == "rtl" and recording:
             return self._simulated_packets(recording)
-        from footfall.api.hardware.board import board_packets
+        from footfall.runner.board import board_packets
 
         link: dict[str, Any] = {"board": self.board, "baud": self.baud}
         return board_packets(

@@ -1,14 +1,21 @@
-"""The files that a call reads."""
+"""What a call reads: opening it, and naming its files."""
 
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from footfall.api.recordings import Input
-from footfall.events.open import PACKET_SUFFIX, find_recordings
+from numpy.typing import NDArray
+
+from footfall.events.arrays import Events
+from footfall.events.open import PACKET_SUFFIX, find_recordings, open_recording
+from footfall.events.recording import Recording
 from footfall.runner.models import SHIPPED, ModelLike, model_path
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.stages import NO_STAGES, Stages
+
+Input = str | os.PathLike[str] | NDArray[Any] | Events | Recording
+"""A file, `"-"` for RAW on standard input, or events in memory."""
 
 Inputs = Input | list[str | os.PathLike[str]] | list[Path] | tuple[str | os.PathLike[str], ...]
 """One input, a folder of recordings, or a list of files and folders."""
@@ -47,3 +54,8 @@ def input_files(
     named += [stages.frames, stages.frame_onnx, stages.baseline]
     paths = [Path(name) for name in named if isinstance(name, str | os.PathLike)]
     return [path for path in paths if path.exists()]
+
+
+def open_input(source: Input, options: Options = DEFAULTS) -> Recording:
+    """`open_recording`, with the size and the reading options taken from `options`."""
+    return open_recording(source, size=options.sensor, options=options.reading)

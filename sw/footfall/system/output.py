@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from footfall.events.errors import CheckFailedError, IncompleteError, InputError
+from footfall.system.errors import CheckFailedError, IncompleteError, InputError
 
 _SCRATCH = ".footfall-"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

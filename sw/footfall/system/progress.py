@@ -1,14 +1,17 @@
 """How a long call says how far it has come."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
-
-from footfall.events.recording import Recording
+from typing import Protocol, TypeVar
 
 Progress = Callable[[float], None]
 """Takes the fraction done."""
 
 _T = TypeVar("_T")
+
+
+class _HasProgress(Protocol):
+    @property
+    def progress(self) -> float: ...
 
 
 def ignore_progress(_fraction: float) -> None:
@@ -20,7 +23,9 @@ def part_of(progress: Progress | None, number: int, parts: int) -> Progress:
     return (lambda done: progress((number + done) / parts)) if progress else ignore_progress
 
 
-def reporting(items: Iterable[_T], recording: Recording, progress: Progress | None) -> Iterator[_T]:
+def reporting(
+    items: Iterable[_T], recording: _HasProgress, progress: Progress | None
+) -> Iterator[_T]:
     """The items, with a report after each of how far the recording has been read."""
     for item in items:
         yield item

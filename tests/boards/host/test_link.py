@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from footfall import api
-from footfall.api.hardware.board import connect
 from footfall.boards.bitstream.top import Target
 from footfall.boards.catalog import find_board
 from footfall.boards.host import session
@@ -22,6 +21,7 @@ from footfall.events.recording import Recording
 from footfall.golden.front_end.chain import windows
 from footfall.golden.packetiser import frame_packets
 from footfall.runner.backends import Backend
+from footfall.runner.board import connect
 from footfall.spec.wire.link import BlockKind, block
 from footfall.spec.wire.packet_reader import PacketReader
 from footfall.spec.wire.packets import SYNC
@@ -141,7 +141,7 @@ def test_ctrl_c_ends_a_live_recording_and_a_silent_sensor_is_noted(monkeypatch, 
         return read()
 
     port.read = read_until_interrupt
-    monkeypatch.setattr("footfall.api.hardware.board.SerialPort", lambda *_: port)
+    monkeypatch.setattr("footfall.runner.board.SerialPort", lambda *_: port)
     assert api.record("board", tmp_path / "live.ffp", model=MODEL) == 0
     assert (tmp_path / "live.ffp").exists() and port.now() < 0.06
     assert "no event has come from the sensor" in caplog.text

@@ -9,7 +9,6 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from footfall.api.recordings import open_input
 from footfall.boards.catalog import find_board
 from footfall.cosim.chip import Sent
 from footfall.cosim.diagnosis import Mismatch, diagnose, save_waves
@@ -20,7 +19,7 @@ from footfall.gateware.core import latency_cycles
 from footfall.golden.front_end.chain import windows
 from footfall.golden.packetiser import frame_packets, result_packet
 from footfall.runner.backends import Backend
-from footfall.runner.inputs import Inputs, input_files, input_paths
+from footfall.runner.inputs import Inputs, input_files, input_paths, open_input
 from footfall.runner.models import ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.tee import branch

@@ -46,10 +46,11 @@ def command(
     options: Any,
 ) -> None:
     """Score a model on labelled recordings: AP, miss rate, precision and recall."""
-    from footfall.api.evaluation import Scoring, evaluate
+    from footfall.api.evaluation import evaluate
     from footfall.report.figures import figure_rows, what_was_scored
     from footfall.report.plots import check_plot_name, plot_curves
     from footfall.runner.batches.batch import Batch
+    from footfall.runner.scoring import Scoring
 
     if plot:
         check_plot_name(plot)
