@@ -19,7 +19,7 @@ def to_verilog(component: wiring.Component, name: str = "top") -> str:
 def source_digest(*packages: str) -> str:
     """A digest of all that shapes the gateware, and of these other packages, for cache keys."""
     digest = hashlib.sha256(version("amaranth").encode())
-    for package in ("spec", "gateware", *packages):
+    for package in ("spec", "compiler", "gateware", *packages):
         folder = Path(str(files(f"footfall.{package}")))
         for path in sorted(folder.rglob("*.*")):
             if path.suffix in (".py", ".json"):

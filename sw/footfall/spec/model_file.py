@@ -65,7 +65,7 @@ def read_model(path: Path | str) -> Model:
             raise InputError("There is no such file. Give a model file, or a shipped model's name.")
         _check_size(path.stat().st_size)
         data = path.read_bytes()
-        code = [here, *here.with_name("lowering").glob("*.py")]
+        code = [here, *(here.parents[1] / "compiler" / "lowering").glob("*.py")]
         graph, text = graph_cache.unpack(graph_cache.cached(data, code, lambda: _lowered(data)))
         return _assemble(graph, _parse(text))
     except OSError as error:
