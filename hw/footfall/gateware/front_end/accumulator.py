@@ -7,9 +7,9 @@ from amaranth.lib.wiring import In
 
 from footfall.gateware.front_end.encodings import Arrival, CellLogic
 from footfall.gateware.front_end.steps import STEP, StepKind
-from footfall.gateware.lib.arithmetic import times
+from footfall.gateware.lib.arithmetic import mul_const
 from footfall.gateware.lib.cell_memory import CellMemory
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.delays import delayed
 from footfall.gateware.lib.streams import Pipeline, Stage, stream_ports
 from footfall.gateware.registers import REGISTERS
 from footfall.spec.budgets import Budget
@@ -97,7 +97,7 @@ class Accumulator(Stage):
         with m.If(taken & ~is_event):
             m.d.sync += stride_start.eq(step.tick)
         phase = (step.tick - stride_start)[:ELAPSED_BITS]
-        events.step(optional=True, row=times(step.y, width), x=step.x, p=step.p, phase=phase)
+        events.step(optional=True, row=mul_const(step.y, width), x=step.x, p=step.p, phase=phase)
         timed = range(len(banks) if self._logic.is_timed else 0)
         events.step(
             address=(events["row"] + events["x"])[: len(banks[0].read_address)],
@@ -111,7 +111,7 @@ class Accumulator(Stage):
         ahead: list[tuple[Value, Value]] = []
         for _ in range(0 if single_port else _WRITE_DELAY):
             valid, before = ahead[-1] if ahead else (events.valid, address)
-            ahead.append((staged(m, valid, reset=True), staged(m, before)))
+            ahead.append((delayed(m, valid, reset=True), delayed(m, before)))
         surfaces = {n: events[f"elapsed{n}"] * self.registers.surface_scale for n in timed}
         events.step(
             follows=Cat(valid & (before == address) for valid, before in ahead),
@@ -123,7 +123,7 @@ class Accumulator(Stage):
         for n in range(len(banks)):
             written = [Signal(self._logic.state_bits, name=f"written{n}", reset_less=True)]
             for _ in ahead[1:]:
-                written.append(staged(m, written[-1]))
+                written.append(delayed(m, written[-1]))
             state = events[f"state{n}"]
             for distance in reversed(range(len(ahead))):
                 state = Mux(events["follows"][distance], written[distance], state)
@@ -148,7 +148,7 @@ class Accumulator(Stage):
             closed - 1 - bank + Mux(closed > bank, 0, self.registers.overlap + 1)
         )
         offset = (strides * self.registers.stride_ticks)[:ELAPSED_BITS]
-        return (phase + staged(m, offset, not self._budget.single_port))[:ELAPSED_BITS]
+        return (phase + delayed(m, offset, not self._budget.single_port))[:ELAPSED_BITS]
 
     def _read_out(
         self,

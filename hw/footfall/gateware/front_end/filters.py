@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In
 from footfall.events.arrays import Size
 from footfall.gateware.front_end.steps import STAMP_BITS, STEP, StepKind
 from footfall.gateware.front_end.sweeper import Job, Sweeper
-from footfall.gateware.lib.arithmetic import times
+from footfall.gateware.lib.arithmetic import mul_const
 from footfall.gateware.lib.cell_memory import CellMemory
 from footfall.gateware.lib.streams import Pipeline, Stage, stream_ports
 from footfall.gateware.registers import REGISTERS
@@ -146,7 +146,9 @@ class Filters(Stage):
         )
 
         rows = range(self._banking.rows)
-        jobs.step(optional=True, **{f"y{j}": times(jobs[f"y{j}"], self._row_words) for j in rows})
+        jobs.step(
+            optional=True, **{f"y{j}": mul_const(jobs[f"y{j}"], self._row_words) for j in rows}
+        )
 
         swept, sweeping = jobs["swept"], jobs["job"] != Job.STEP
         jobs.step(

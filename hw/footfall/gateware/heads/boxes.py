@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from footfall.compiler.plan.boxes import FIELD_CYCLES, FIELDS, BoxPlan
 from footfall.gateware.heads.nms import Suppressor, box_layout, candidate_layout
-from footfall.gateware.lib.arithmetic import Expression, chosen, clamped, saturated
-from footfall.gateware.lib.delays import register, staged
+from footfall.gateware.lib.arithmetic import Expression, clamped, mux_tree, saturated
+from footfall.gateware.lib.delays import delayed, register
 from footfall.gateware.lib.memory import Ram, read_out
 from footfall.gateware.lib.streams import BYTE
 from footfall.gateware.registers import REGISTERS
@@ -62,27 +62,27 @@ class BoxFinder(wiring.Component):
         x, y = self._centre(m, self.i.valid & field[-1])
         vertical, adds = field[2] | field[4], field[3] | field[4]
         centre = Mux(vertical, y, x)
-        edge = staged(m, Mux(adds, centre + value, centre - value))
-        limit = Mux(staged(m, vertical), plan.height, plan.width)
-        edge = staged(m, clamped(edge, 0, limit)[: plan.edge_bits])
-        logit = staged(m, saturated(value, LOGIT_BITS), 2)
+        edge = delayed(m, Mux(adds, centre + value, centre - value))
+        limit = Mux(delayed(m, vertical), plan.height, plan.width)
+        edge = delayed(m, clamped(edge, 0, limit)[: plan.edge_bits])
+        logit = delayed(m, saturated(value, LOGIT_BITS), 2)
 
         box = register(box_layout(plan))
-        arrived = staged(m, Mux(self.i.valid, field, 0), 2, reset=True)
+        arrived = delayed(m, Mux(self.i.valid, field, 0), 2, reset=True)
         for flag, name in zip(arrived, ("logit", "left", "top", "right", "bottom"), strict=True):
             with m.If(flag):
                 m.d.sync += box[name].eq(logit if name == "logit" else edge)
-        whole = staged(m, arrived[-1], reset=True)
-        likely = box.logit >= staged(m, self.registers.min_logit)
+        whole = delayed(m, arrived[-1], reset=True)
+        likely = box.logit >= delayed(m, self.registers.min_logit)
         candidate: Any = Signal(candidate_layout(plan))
         m.d.comb += [
-            candidate.box.eq(staged(m, box.as_value())),
+            candidate.box.eq(delayed(m, box.as_value())),
             candidate.valid.eq(
-                staged(
+                delayed(
                     m, whole & likely & (box.right > box.left) & (box.bottom > box.top), reset=True
                 )
             ),
-            candidate.last.eq(staged(m, self.i.valid & self.i.p.last, 4, reset=True)),
+            candidate.last.eq(delayed(m, self.i.valid & self.i.p.last, 4, reset=True)),
         ]
         return candidate
 
@@ -94,8 +94,8 @@ class BoxFinder(wiring.Component):
         across, down = Signal(range(split)), Signal(range(split))
         back = (split - 1) * spacing
         # An anchor takes five clocks, so these tests have time to pass a register.
-        row_ends = staged(m, x == plan.columns * split * spacing - half)
-        frame_ends = staged(m, y == plan.rows * split * spacing - half)
+        row_ends = delayed(m, x == plan.columns * split * spacing - half)
+        frame_ends = delayed(m, y == plan.rows * split * spacing - half)
         with m.If(step):
             m.d.sync += [across.eq(0), down.eq(0)]
             with m.If(across != split - 1):
@@ -172,23 +172,23 @@ class _PayloadWriter(wiring.Component):
     def _word(self, m: Module, box: Any, field: Signal) -> Signal:
         """The box's x, y, w, h or logit, once `field` has been steady for seven clocks."""
         registers, on_y = self.registers, field[0]
-        pitch = staged(m, Mux(on_y, registers.pitch_y, registers.pitch_x))
-        side = staged(m, Mux(on_y, registers.roi_height, registers.roi_width))
-        origin = staged(m, Mux(on_y, registers.roi_y, registers.roi_x))
-        mirrored = staged(m, Mux(on_y, registers.mirror_y, registers.mirror_x))
+        pitch = delayed(m, Mux(on_y, registers.pitch_y, registers.pitch_x))
+        side = delayed(m, Mux(on_y, registers.roi_height, registers.roi_width))
+        origin = delayed(m, Mux(on_y, registers.roi_y, registers.roi_x))
+        mirrored = delayed(m, Mux(on_y, registers.mirror_y, registers.mirror_x))
         places = self._plan.head.fraction_bits + PITCH_FRACTION_BITS
 
         def in_pixels(across: Expression, down: Expression, limit: Expression) -> Expression:
-            edge = staged(m, Mux(on_y ^ registers.transpose, down, across))
-            halves = staged(m, edge * pitch)[places - 1 :]
-            pixels = staged(m, (halves + 1)[1:])
-            return staged(m, Mux(pixels > limit, limit, pixels)[: len(side)])
+            edge = delayed(m, Mux(on_y ^ registers.transpose, down, across))
+            halves = delayed(m, edge * pitch)[places - 1 :]
+            pixels = delayed(m, (halves + 1)[1:])
+            return delayed(m, Mux(pixels > limit, limit, pixels)[: len(side)])
 
-        low = in_pixels(box.left, box.top, staged(m, (side - 1)[: len(side)]))
+        low = in_pixels(box.left, box.top, delayed(m, (side - 1)[: len(side)]))
         high = in_pixels(box.right, box.bottom, side)
-        high = staged(m, Mux(high > low, high, low + 1)[: len(side)])
-        offset = staged(m, Mux(mirrored, side - high, low)[: len(side)])
-        length = staged(m, (high - low)[: len(side)])
+        high = delayed(m, Mux(high > low, high, low + 1)[: len(side)])
+        offset = delayed(m, Mux(mirrored, side - high, low)[: len(side)])
+        length = delayed(m, (high - low)[: len(side)])
         word = Signal(16, reset_less=True)
-        m.d.sync += word.eq(chosen(field[1:], [origin + offset, length, box.logit]))
+        m.d.sync += word.eq(mux_tree(field[1:], [origin + offset, length, box.logit]))
         return word

@@ -6,8 +6,8 @@ from amaranth import C, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.lib.arithmetic import chosen
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.arithmetic import mux_tree
+from footfall.gateware.lib.delays import delayed
 from footfall.spec.heads import GAIN_BITS, GAIN_CYCLES, Head
 
 
@@ -33,18 +33,18 @@ class Gains(wiring.Component):
         channel = Signal(range(len(gains)))
         with m.If(self.i.valid):
             m.d.sync += channel.eq(Mux(channel == len(gains) - 1, 0, channel + 1))
-        gain = staged(m, chosen(channel, [C(gain, GAIN_BITS) for gain in gains]))
-        value = staged(m, self.i.p.value)
+        gain = delayed(m, mux_tree(channel, [C(gain, GAIN_BITS) for gain in gains]))
+        value = delayed(m, self.i.p.value)
         terms = [(value & bit.as_signed()) for bit in gain]
         place = 1
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=True)
-            terms = [staged(m, low + high.shift_left(place)) for low, high in pairs]
+            terms = [delayed(m, low + high.shift_left(place)) for low, high in pairs]
             place *= 2
         m.d.comb += [
             self.i.ready.eq(1),
-            self.o.p.value.eq(staged(m, (terms[0] + (1 << shift >> 1)).shift_right(shift))),
-            self.o.p.last.eq(staged(m, self.i.p.last, GAIN_CYCLES)),
-            self.o.valid.eq(staged(m, self.i.valid, GAIN_CYCLES, reset=True)),
+            self.o.p.value.eq(delayed(m, (terms[0] + (1 << shift >> 1)).shift_right(shift))),
+            self.o.p.last.eq(delayed(m, self.i.p.last, GAIN_CYCLES)),
+            self.o.valid.eq(delayed(m, self.i.valid, GAIN_CYCLES, reset=True)),
         ]
         return m

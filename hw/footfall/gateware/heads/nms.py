@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from footfall.compiler.plan.boxes import OVERLAP_CYCLES, BoxPlan
 from footfall.compiler.plan.stores import READ_CYCLES
-from footfall.gateware.lib.arithmetic import Expression, times
-from footfall.gateware.lib.delays import register, staged
+from footfall.gateware.lib.arithmetic import Expression, mul_const
+from footfall.gateware.lib.delays import delayed, register
 from footfall.gateware.lib.memory import Ram
 from footfall.spec.heads import LOGIT_BITS
 
@@ -60,13 +60,13 @@ class Suppressor(wiring.Component):
         with m.If(scanning):
             m.d.sync += [place.eq(Mux(ends, 0, place + 1)), scanning.eq(~ends)]
         m.d.comb += ram.address.eq(place)
-        read = staged(m, Cat(scanning & (place != kept_place), ends), READ_CYCLES, reset=True)
-        valid = staged(m, read[0] | self.candidate.valid, OVERLAP_CYCLES, reset=True)
-        last = staged(m, read[1] | self.candidate.last, OVERLAP_CYCLES + 2, reset=True)
-        entering = staged(m, Mux(rescan, ram.data, self.candidate.box.as_value()))
+        read = delayed(m, Cat(scanning & (place != kept_place), ends), READ_CYCLES, reset=True)
+        valid = delayed(m, read[0] | self.candidate.valid, OVERLAP_CYCLES, reset=True)
+        last = delayed(m, read[1] | self.candidate.last, OVERLAP_CYCLES + 2, reset=True)
+        entering = delayed(m, Mux(rescan, ram.data, self.candidate.box.as_value()))
         overlaps, area = self._overlap(m, layout(entering), kept, kept_area)
-        survives = staged(m, valid & ~(rescan & overlaps), reset=True)
-        box = staged(m, entering, OVERLAP_CYCLES)
+        survives = delayed(m, valid & ~(rescan & overlaps), reset=True)
+        box = delayed(m, entering, OVERLAP_CYCLES)
 
         m.d.comb += ram.write(survives, survivors, box)
         # Only the logit is in the loop of the comparison. The rest follows a clock later.
@@ -76,8 +76,8 @@ class Suppressor(wiring.Component):
         with m.If(better):
             m.d.sync += best.logit.eq(layout(box).logit)
         edges = slice(0, 4 * plan.edge_bits)
-        late = staged(m, Cat(box[edges], area, survivors))
-        with m.If(staged(m, better)):
+        late = delayed(m, Cat(box[edges], area, survivors))
+        with m.If(delayed(m, better)):
             m.d.sync += Cat(best.as_value()[edges], best_area, best_place).eq(late)
 
         m.d.comb += [self.o.valid.eq(deciding & found), self.o.payload.eq(best)]
@@ -109,12 +109,12 @@ class Suppressor(wiring.Component):
         bits, sixteenths = self._plan.edge_bits, self._plan.head.overlap_sixteenths
         shared, sides = [], []
         for low, high in (("left", "right"), ("top", "bottom")):
-            start = staged(m, Mux(box[low] > kept[low], box[low], kept[low]))
-            end = staged(m, Mux(box[high] < kept[high], box[high], kept[high]))
+            start = delayed(m, Mux(box[low] > kept[low], box[low], kept[low]))
+            end = delayed(m, Mux(box[high] < kept[high], box[high], kept[high]))
             length = end - start
-            shared.append(staged(m, Mux(length[-1], 0, length[:bits])))
-            sides.append(staged(m, (box[high] - box[low])[:bits], 2))
-        intersection, area = staged(m, shared[0] * shared[1]), staged(m, sides[0] * sides[1])
-        weighted = staged(m, times(staged(m, intersection), 16 + sixteenths))
-        limit = staged(m, times(staged(m, area + kept_area), sixteenths))
-        return weighted > limit, staged(m, area, OVERLAP_CYCLES - 3)
+            shared.append(delayed(m, Mux(length[-1], 0, length[:bits])))
+            sides.append(delayed(m, (box[high] - box[low])[:bits], 2))
+        intersection, area = delayed(m, shared[0] * shared[1]), delayed(m, sides[0] * sides[1])
+        weighted = delayed(m, mul_const(delayed(m, intersection), 16 + sixteenths))
+        limit = delayed(m, mul_const(delayed(m, area + kept_area), sixteenths))
+        return weighted > limit, delayed(m, area, OVERLAP_CYCLES - 3)

@@ -6,7 +6,7 @@ from amaranth import Module, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.gateware.lib.arithmetic import chosen, saturated
+from footfall.gateware.lib.arithmetic import mux_tree, saturated
 from footfall.gateware.lib.streams import BYTE
 from footfall.gateware.registers import REGISTERS
 from footfall.spec.heads import LOGIT_BITS
@@ -47,7 +47,7 @@ class Decider(wiring.Component):
         m.d.comb += [
             self.i.ready.eq(1),
             logit.eq(saturated(best, LOGIT_BITS)),
-            self.o.p.data.eq(chosen(sent, [self.person, logit[:8], logit[8:]])),
+            self.o.p.data.eq(mux_tree(sent, [self.person, logit[:8], logit[8:]])),
             self.o.p.last.eq(sent[1]),
         ]
         with m.If(whole):

@@ -15,15 +15,15 @@ def fields(value: Expression, count: int) -> list[Value]:
     return [value[start : start + bits] for start in range(0, len(value), bits)]
 
 
-def any_of(values: Sequence[Expression]) -> Expression:
+def or_tree(values: Sequence[Expression]) -> Expression:
     """The bitwise or of `values`, as a balanced tree."""
     if len(values) < 2:
         return values[0] if values else C(0)
     half = len(values) // 2
-    return any_of(values[:half]) | any_of(values[half:])
+    return or_tree(values[:half]) | or_tree(values[half:])
 
 
-def chosen(index: Expression, options: Sequence[Expression]) -> Expression:
+def mux_tree(index: Expression, options: Sequence[Expression]) -> Expression:
     """`options[index]`, as a tree of multiplexers. An index past the end gives any of them."""
     for bit in index:
         pairs = zip(options[::2], options[1::2], strict=False)
@@ -31,7 +31,7 @@ def chosen(index: Expression, options: Sequence[Expression]) -> Expression:
     return options[0]
 
 
-def times(value: Expression, constant: int) -> Expression:
+def mul_const(value: Expression, constant: int) -> Expression:
     """A product by shifts and adds, since synthesis would spend a hard multiplier on `*`."""
     total, place = C(0, 0), 0
     while constant:

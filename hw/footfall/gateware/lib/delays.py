@@ -13,16 +13,16 @@ def register(layout: data.Layout) -> Any:
     return Signal(layout, reset_less=True, src_loc_at=1)
 
 
-def staged(m: Module, value: Expression, clocks: int = 1, *, reset: bool = False) -> Expression:
+def delayed(m: Module, value: Expression, clocks: int = 1, *, reset: bool = False) -> Expression:
     """`value`, that many clocks later. Only flags need the `reset`, which is costly to route."""
     for _ in range(clocks):
-        later = Signal(value.shape(), reset_less=not reset, name="staged")
+        later = Signal(value.shape(), reset_less=not reset, name="delayed")
         m.d.sync += later.eq(value)
         value = later
     return value
 
 
-def held(
+def sample_and_hold(
     m: Module, flag: Expression, value: Expression, clocks: int, spacing: int
 ) -> tuple[Expression, Expression]:
     """A flag and the value that came with it, that many clocks later.
@@ -31,6 +31,6 @@ def held(
     """
     for done in range(0, clocks, spacing):
         with m.If(flag):
-            value = staged(m, value)
-        flag = staged(m, flag, min(spacing, clocks - done))
+            value = delayed(m, value)
+        flag = delayed(m, flag, min(spacing, clocks - done))
     return flag, value

@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 from numpy.typing import NDArray
 
 from footfall.compiler.plan.stores import READ_CYCLES, Store, ceil_log2
-from footfall.gateware.lib.arithmetic import Expression, chosen
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.arithmetic import Expression, mux_tree
+from footfall.gateware.lib.delays import delayed
 
 
 class Ram(wiring.Component):
@@ -58,7 +58,7 @@ class Ram(wiring.Component):
         # A single bank needs no multiplexer, and spends that clock on reaching its blocks.
         # Outside block RAM the output is quick, so the narrower address takes one more.
         in_blocks = store.style == "block"
-        address = staged(reading, self.address, (len(starts) == 1) + (not in_blocks))
+        address = delayed(reading, self.address, (len(starts) == 1) + (not in_blocks))
         attrs: dict[str, Any] = {"ram_style": store.style, "no_rw_check": 1}
         words = []
         for index, start in enumerate(starts):
@@ -79,16 +79,16 @@ class Ram(wiring.Component):
                 ]
                 # Yosys honours `no_rw_check` only where it moves the register into the port itself.
                 read = bank.read_port(domain="comb")
-                word = staged(reading, read.data)
+                word = delayed(reading, read.data)
             else:
                 read = bank.read_port()
                 m.d.comb += read.en.eq(self.enable)
                 word = read.data
             m.d.comb += read.addr.eq(address[:low_bits])
-            words.append(staged(reading, word, in_blocks))
+            words.append(delayed(reading, word, in_blocks))
         if len(words) > 1:
-            bank_index = staged(reading, address[low_bits:], READ_CYCLES - 1)
-            words = [staged(reading, chosen(bank_index, words))]
+            bank_index = delayed(reading, address[low_bits:], READ_CYCLES - 1)
+            words = [delayed(reading, mux_tree(bank_index, words))]
         m.d.comb += self.data.eq(words[0])
         return m
 
@@ -110,6 +110,6 @@ def read_out(m: Module, ram: Ram, ready: Expression, *flags: Expression) -> list
     The whole read waits, with `ram.enable` low, while a valid word is not `ready`.
     """
     with m.If(ram.enable):
-        later = staged(m, Cat(*flags), READ_CYCLES, reset=True)
+        later = delayed(m, Cat(*flags), READ_CYCLES, reset=True)
     m.d.comb += ram.enable.eq(ready | ~later[0])
     return list(later)

@@ -9,8 +9,8 @@ from amaranth.lib.wiring import In, Out
 from footfall.compiler.plan.schedule import ROUNDING_CYCLES, SEARCH_CYCLES_PER_BIT, Schedule
 from footfall.compiler.plan.stores import READ_CYCLES
 from footfall.compiler.plan.tables import threshold_table
-from footfall.gateware.lib.arithmetic import Expression, chosen, fields
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.arithmetic import Expression, fields, mux_tree
+from footfall.gateware.lib.delays import delayed
 from footfall.gateware.lib.memory import look_up
 from footfall.gateware.network.sequencer import by_stage
 
@@ -40,7 +40,7 @@ class Activation(wiring.Component):
         codes: Expression = C(0)
         if any(stage.rounding for stage in schedule.stages):
             late = schedule.activation_cycles - ROUNDING_CYCLES
-            codes = staged(m, Cat(self._round(m, values)), late)
+            codes = delayed(m, Cat(self._round(m, values)), late)
         if schedule.search_bits:
             searches = by_stage(m, self.stage, [int(stage.searches) for stage in schedule.stages])
             codes = Mux(searches, Cat(self._search(m, values)), codes)
@@ -59,16 +59,16 @@ class Activation(wiring.Component):
         parity = by_stage(m, self.stage, [rounding.tie_parity or 0 for rounding in roundings])
         codes = []
         for value in values:
-            quotient = staged(m, chosen(choice, [value.shift_right(n) for n in shifts]))
-            exact = staged(m, ties & chosen(choice, [value[:n] == 0 for n in shifts]))
+            quotient = delayed(m, mux_tree(choice, [value.shift_right(n) for n in shifts]))
+            exact = delayed(m, ties & mux_tree(choice, [value[:n] == 0 for n in shifts]))
             # Past this many bits a quotient is too large, even if a tie takes one off.
             small = quotient[:-1][: bits + 1]
             tie = exact & (quotient[0] == parity) & (small != 0)
-            negative = staged(m, quotient[-1])
-            large = staged(m, quotient[:-1][bits + 1 :].any())
-            rounded = staged(m, (small - tie)[: bits + 1])
+            negative = delayed(m, quotient[-1])
+            large = delayed(m, quotient[:-1][bits + 1 :].any())
+            rounded = delayed(m, (small - tie)[: bits + 1])
             code = Mux(negative, 0, Mux(large | (rounded > top), top, rounded))
-            codes.append(staged(m, Cat(code, C(0, bits))[:bits]))
+            codes.append(delayed(m, Cat(code, C(0, bits))[:bits]))
         return codes
 
     def _search(self, m: Module, values: list[Expression]) -> list[Expression]:
@@ -80,8 +80,8 @@ class Activation(wiring.Component):
                 table = threshold_table(schedule, row, known)
                 name, store = f"thresholds_{row}_{known}", schedule.thresholds(known)
                 step = look_up(m, name, store, table, Cat(code, slot)).as_signed()
-                value = staged(m, value, READ_CYCLES)
-                codes[row] = staged(m, Cat(value >= step, staged(m, code, READ_CYCLES)))
-                values[row] = staged(m, value)
-            slot = staged(m, slot, SEARCH_CYCLES_PER_BIT)
+                value = delayed(m, value, READ_CYCLES)
+                codes[row] = delayed(m, Cat(value >= step, delayed(m, code, READ_CYCLES)))
+                values[row] = delayed(m, value)
+            slot = delayed(m, slot, SEARCH_CYCLES_PER_BIT)
         return [Cat(code, C(0, schedule.code_bits - len(code))) for code in codes]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from amaranth import C, Cat, Module
 
 from footfall.gateware.lib.arithmetic import Expression
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.delays import delayed
 
 
 class Term(NamedTuple):
@@ -28,7 +28,7 @@ def add_pairs(m: Module, terms: Sequence[Term]) -> list[Term]:
             value = Cat(value, C(0, max(gap - len(value), 0)))
             value = Cat(value[:gap], value[gap:] + high.value) if gap else value + high.value
             top += high.top << gap
-        sums.append(Term(staged(m, value[: top.bit_length()]), top, low.shift))
+        sums.append(Term(delayed(m, value[: top.bit_length()]), top, low.shift))
     return sums
 
 

@@ -10,8 +10,8 @@ from footfall.compiler.plan.program import Program
 from footfall.compiler.plan.schedule import Schedule
 from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
 from footfall.compiler.plan.tables import bias_table
-from footfall.gateware.lib.arithmetic import Expression, chosen, fields, times
-from footfall.gateware.lib.delays import held, staged
+from footfall.gateware.lib.arithmetic import Expression, fields, mul_const, mux_tree
+from footfall.gateware.lib.delays import delayed, sample_and_hold
 from footfall.gateware.lib.memory import Ram, look_up
 from footfall.gateware.network.activation import Activation
 from footfall.gateware.network.patches import Patches
@@ -72,7 +72,7 @@ class Engine(wiring.Component):
             word = Mux(by_stage(m, stage, [int(s.streamed) for s in stages]), word, maps.data)
 
         drains = by_stage(m, stage, [fold.drains for fold in schedule.folds])
-        sums = self._sum(m, step, stage, drains, staged(m, word))
+        sums = self._sum(m, step, stage, drains, delayed(m, word))
         bias, valid, target, thresholds = self._drain(m, step, stage, drains)
         values = self._add_biases(m, stage, sums, bias)
         m.d.comb += [
@@ -84,8 +84,8 @@ class Engine(wiring.Component):
         last = by_stage(m, stage, [int(s.last) for s in stages])
         if stages[-1].raw:
             m.d.comb += results.ram.write(valid & last, target, values)
-        valid = staged(m, valid, schedule.activation_cycles, reset=True)
-        target = staged(m, target, schedule.activation_cycles)
+        valid = delayed(m, valid, schedule.activation_cycles, reset=True)
+        target = delayed(m, target, schedule.activation_cycles)
         if not stages[-1].raw:
             m.d.comb += results.ram.write(valid & last, target, activation.codes)
         if len(stages) > 1:
@@ -128,17 +128,17 @@ class Engine(wiring.Component):
         schedule = self._schedule
         early, late = schedule.sum_cycles - READ_CYCLES - 1, schedule.sum_cycles
         begins, left = (
-            staged(m, step.last, early, reset=True),
+            delayed(m, step.last, early, reset=True),
             Signal(range(schedule.array.clusters)),
         )
         more = left != 0
         m.d.sync += left.eq(Mux(begins, drains - 1, left - more))
         draining = begins | more
-        later = staged(m, draining, late - early, reset=True)
+        later = delayed(m, draining, late - early, reset=True)
 
         def pointer(start: Expression, count: int, enable: Expression, clocks: int) -> Signal:
             opens = step.last & step.opening
-            opens, start = held(m, opens, start, clocks, schedule.least_position_cycles)
+            opens, start = sample_and_hold(m, opens, start, clocks, schedule.least_position_cycles)
             slot = Signal(range(count), reset_less=True)
             with m.If(enable):
                 m.d.sync += slot.eq(Mux(opens, start, slot + 1))
@@ -147,7 +147,7 @@ class Engine(wiring.Component):
         thresholds = by_stage(m, stage, schedule.threshold_starts[:-1])
         return [
             pointer(step.bias, schedule.biases.depth, draining, early),
-            staged(m, later, reset=True),
+            delayed(m, later, reset=True),
             pointer(step.target, 1 << len(step.target), later, late),
             pointer(thresholds, schedule.threshold_starts[-1] + 1, later, late),
         ]
@@ -159,10 +159,10 @@ class Engine(wiring.Component):
         gains = sorted(set(steps))
         choice = by_stage(m, stage, [gains.index(step) for step in steps])
         values = [
-            (chosen(choice, [times(total, gain) for gain in gains]) + offset)[: len(offset)]
+            (mux_tree(choice, [mul_const(total, gain) for gain in gains]) + offset)[: len(offset)]
             for total, offset in zip(fields(sums, cluster), fields(biases, cluster), strict=True)
         ]
-        return staged(m, Cat(values))
+        return delayed(m, Cat(values))
 
     def _store(
         self, m: Module, maps: Ram, valid: Expression, target: Expression, codes: Signal
@@ -178,7 +178,7 @@ class Engine(wiring.Component):
             with m.Elif(valid & (target[:slot_bits] == 0)):
                 m.d.sync += part.eq(0)
         m.d.comb += [
-            *maps.write(staged(m, valid, reset=True), staged(m, target[slot_bits:]), Cat(parts)),
+            *maps.write(delayed(m, valid, reset=True), delayed(m, target[slot_bits:]), Cat(parts)),
             self.probe.valid.eq(valid),
             self.probe.slot.eq(target),
             self.probe.codes.eq(Mux(valid, slot, 0)),

@@ -10,8 +10,8 @@ from amaranth.lib.wiring import In, Out
 from footfall.compiler.plan.schedule import Schedule
 from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
 from footfall.compiler.plan.tables import patch_lanes
-from footfall.gateware.lib.arithmetic import Expression, chosen, fields
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.arithmetic import Expression, fields, mux_tree
+from footfall.gateware.lib.delays import delayed
 from footfall.gateware.lib.memory import Ram
 
 
@@ -50,19 +50,19 @@ class Patches(wiring.Component):
         _, inside_y, ends_y, _ = self._walk(m, 0, step & last_x)
         inside, ends = inside_x & inside_y, step & ends_x & ends_y
 
-        freed = staged(m, self.done, reset=True)
+        freed = delayed(m, self.done, reset=True)
         room = _not_zero(m, depth, start=depth, up=freed, down=ends)
         m.d.comb += [self.i.ready.eq(room & inside), step.eq(room & (self.i.valid | ~inside))]
         patch = self._slide(m, step, x, Mux(inside, self.i.payload, 0))
 
-        whole = staged(m, ends, READ_CYCLES + 1, reset=True)
+        whole = delayed(m, ends, READ_CYCLES + 1, reset=True)
         head, tail = Signal(range(depth)), Signal(range(depth))
         m.d.sync += [head.eq(head + freed), tail.eq(tail + whole)]
         m.d.comb += [
             *ring.write(whole, tail, patch),
             ring.address.eq(head),
             self.available.eq(_not_zero(m, depth, start=0, up=whole, down=self.done)),
-            self.data.eq(chosen(staged(m, self.word, READ_CYCLES), self._words(ring.data))),
+            self.data.eq(mux_tree(delayed(m, self.word, READ_CYCLES), self._words(ring.data))),
         ]
         return m
 
@@ -82,14 +82,14 @@ class Patches(wiring.Component):
     def _slide(self, m: Module, step: Signal, x: Signal, cell: Expression) -> Expression:
         """The cells under the kernel, `READ_CYCLES + 1` clocks after the step to its last."""
         (height, width), cell_bits = self._stage.layer.kernel, self._stage.cell_bits
-        stepped = staged(m, step, READ_CYCLES, reset=True)
-        column = staged(m, cell, READ_CYCLES)
+        stepped = delayed(m, step, READ_CYCLES, reset=True)
+        column = delayed(m, cell, READ_CYCLES)
         if height > 1:
             m.submodules.lines = lines = Ram(self._schedule.lines)
             column = Cat(lines.data, column)
             m.d.comb += [
                 lines.address.eq(x),
-                *lines.write(stepped, staged(m, x, READ_CYCLES), column[cell_bits:]),
+                *lines.write(stepped, delayed(m, x, READ_CYCLES), column[cell_bits:]),
             ]
         rows = [Signal(width * cell_bits, reset_less=True, name="row") for _ in range(height)]
         with m.If(stepped):

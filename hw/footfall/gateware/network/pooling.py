@@ -7,8 +7,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from footfall.compiler.plan.schedule import WORD_CYCLES, Schedule
-from footfall.gateware.lib.arithmetic import chosen, fields
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.arithmetic import fields, mux_tree
+from footfall.gateware.lib.delays import delayed
 
 
 class Pooling(wiring.Component):
@@ -35,9 +35,9 @@ class Pooling(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, schedule = Module(), self._schedule
         array = schedule.array
-        slot = chosen(staged(m, self.slot, WORD_CYCLES), fields(self.word, array.slots_per_word))
-        codes = staged(m, slot, schedule.sum_cycles - WORD_CYCLES - 1)
-        first = staged(m, self.first, schedule.sum_cycles - 1)
+        slot = mux_tree(delayed(m, self.slot, WORD_CYCLES), fields(self.word, array.slots_per_word))
+        codes = delayed(m, slot, schedule.sum_cycles - WORD_CYCLES - 1)
+        first = delayed(m, self.first, schedule.sum_cycles - 1)
         pooled = []
         for code in fields(codes, array.cluster):
             total = Signal(schedule.value_bits, reset_less=True)

@@ -10,8 +10,8 @@ from footfall.compiler.plan.array import Array
 from footfall.compiler.plan.schedule import WORD_CYCLES, Schedule
 from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
 from footfall.compiler.plan.tables import weight_tables
-from footfall.gateware.lib.arithmetic import Expression, any_of, fields, times
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.arithmetic import Expression, fields, mul_const, or_tree
+from footfall.gateware.lib.delays import delayed
 from footfall.gateware.lib.memory import look_up
 from footfall.gateware.network.adders import Term, add_all, add_pairs
 
@@ -48,29 +48,29 @@ class Products(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, schedule = Module(), self._schedule
         array, bits = schedule.array, schedule.value_bits
-        word, address = self.word, staged(m, self.weight, WORD_CYCLES - READ_CYCLES)
-        first = staged(m, self.first, WORD_CYCLES + array.depth)
-        whole = staged(m, self.last, WORD_CYCLES + array.depth + 1)
+        word, address = self.word, delayed(m, self.weight, WORD_CYCLES - READ_CYCLES)
+        first = delayed(m, self.first, WORD_CYCLES + array.depth)
+        whole = delayed(m, self.last, WORD_CYCLES + array.depth + 1)
         reference = None if array.codes.binary else self._reference(m, first, whole)
 
         offers = []
         for index, table in enumerate(weight_tables(schedule)):
             weights = look_up(m, f"weights_{index}", schedule.weights, table, address)
-            next_word = staged(m, word)
+            next_word = delayed(m, word)
             sums = []
             for row, row_weights in enumerate(fields(weights, array.cluster)):
                 m.submodules[f"row_{index * array.cluster + row}"] = logic = Module()
                 product = _dot_product(logic, array, word, next_word, row_weights)
                 sums.append(_accumulated(logic, product, first, bits))
             offers.append(Mux(whole, Cat(sums), 0) if array.clusters > 1 else Cat(sums))
-            word, address, first = next_word, staged(m, address), staged(m, first)
-            whole = staged(m, whole & (self.drains > index + 1))
+            word, address, first = next_word, delayed(m, address), delayed(m, first)
+            whole = delayed(m, whole & (self.drains > index + 1))
 
-        pairs = [staged(m, any_of(offers[n : n + 2])) for n in range(0, len(offers), 2)]
-        totals = fields(staged(m, any_of(pairs)), array.cluster)
+        pairs = [delayed(m, or_tree(offers[n : n + 2])) for n in range(0, len(offers), 2)]
+        totals = fields(delayed(m, or_tree(pairs)), array.cluster)
         if reference is not None:
             totals = [(total - reference)[:bits] for total in totals]
-        m.d.comb += self.sums.eq(staged(m, Cat(totals)))
+        m.d.comb += self.sums.eq(delayed(m, Cat(totals)))
         return m
 
     def _reference(self, m: Module, first: Expression, whole: Expression) -> Signal:
@@ -81,10 +81,10 @@ class Products(wiring.Component):
         packed = add_all(m, terms[: array.packed_inputs], array.depth)
         rest = add_all(m, terms[array.packed_inputs :], array.depth)
         offset = codes.weight_offset
-        total = staged(m, times(packed, offset) + times(rest, offset - codes.digit_offset))
-        accumulator = _accumulated(m, total, staged(m, first), bits)
+        total = delayed(m, mul_const(packed, offset) + mul_const(rest, offset - codes.digit_offset))
+        accumulator = _accumulated(m, total, delayed(m, first), bits)
         reference = Signal(bits, reset_less=True)
-        with m.If(staged(m, whole)):
+        with m.If(delayed(m, whole)):
             m.d.sync += reference.eq(accumulator)
         return reference
 
@@ -113,7 +113,7 @@ def _dot_product(
     late_codes = fields(next_word, array.inputs)
     for start in range(0, split, array.packing):
         lanes = slice(start, min(start + array.packing, split))
-        late_weights = [staged(m, weight) for weight in row[lanes]]
+        late_weights = [delayed(m, weight) for weight in row[lanes]]
         terms.append(_packed_product(m, array, late_codes[lanes], late_weights))
     return add_all(m, terms, array.depth - 2)
 
@@ -140,4 +140,4 @@ def _packed_product(
 
     product = spread(codes) * spread(weights[::-1])
     middle = product[(count - 1) * spacing : count * spacing]
-    return Term(staged(m, middle), count * array.codes.top_product)
+    return Term(delayed(m, middle), count * array.codes.top_product)

@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from footfall.compiler.plan.schedule import Schedule
 from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
-from footfall.gateware.lib.arithmetic import chosen, fields, times
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.arithmetic import fields, mul_const, mux_tree
+from footfall.gateware.lib.delays import delayed
 from footfall.gateware.lib.memory import Ram, read_out
 
 
@@ -50,17 +50,17 @@ class Results(wiring.Component):
                 m.d.sync += [channel.eq(0), position.eq(position + fold.slots)]
 
         with m.If(ram.enable):
-            address = staged(m, position + channel[row_bits:])
-            flags = staged(m, reading, reset=True), staged(m, last)
+            address = delayed(m, position + channel[row_bits:])
+            flags = delayed(m, reading, reset=True), delayed(m, last)
         m.d.comb += ram.address.eq(address)
         valid, ends = read_out(m, ram, self.o.ready | ~self.o.valid, *flags)
         with m.If(ram.enable):
-            row = staged(m, channel[:row_bits], READ_CYCLES + 1)
-        value = chosen(row, fields(ram.data, cluster))
+            row = delayed(m, channel[:row_bits], READ_CYCLES + 1)
+        value = mux_tree(row, fields(ram.data, cluster))
         if stage.raw:
             value = value.as_signed()
         else:
-            value = times(value, stage.target_levels.step) + stage.target_levels.low
+            value = mul_const(value, stage.target_levels.step) + stage.target_levels.low
         with m.If(self.o.ready | ~self.o.valid):
             m.d.sync += [self.o.valid.eq(valid), self.o.p.value.eq(value), self.o.p.last.eq(ends)]
         m.d.sync += self.finished.eq(self.o.valid & self.o.ready & self.o.p.last)

@@ -8,8 +8,8 @@ from amaranth.lib.wiring import In, Out
 
 from footfall.compiler.plan.program import LOOPS, POINTERS, Program, pointer_bits
 from footfall.compiler.plan.schedule import FETCH_CYCLES
-from footfall.gateware.lib.arithmetic import Expression, any_of
-from footfall.gateware.lib.delays import staged
+from footfall.gateware.lib.arithmetic import Expression, or_tree
+from footfall.gateware.lib.delays import delayed
 from footfall.gateware.lib.memory import look_up
 
 
@@ -71,7 +71,7 @@ class Sequencer(wiring.Component):
 
         opening = Signal(init=1)
         m.d.sync += [
-            self.step.first.eq(~staged(m, advance, reset=True) | self.step.last),
+            self.step.first.eq(~delayed(m, advance, reset=True) | self.step.last),
             self.step.last.eq(group_ends),
             self.step.opening.eq(opening),
             self.done.eq(0),
@@ -138,7 +138,7 @@ class Sequencer(wiring.Component):
             with m.If(load):
                 m.d.sync += [pointer.eq(0), move.eq(block[f"{name}_start"])]
             with m.Elif(advance):
-                m.d.sync += [pointer.eq(pointer + move), move.eq(any_of(moves))]
+                m.d.sync += [pointer.eq(pointer + move), move.eq(or_tree(moves))]
 
 
 def by_stage(m: Module, stage: Signal, values: list[int]) -> Expression:
@@ -146,4 +146,6 @@ def by_stage(m: Module, stage: Signal, values: list[int]) -> Expression:
     bits = max(max(values).bit_length(), 1)
     if len(set(values)) == 1:
         return C(values[0], bits)
-    return staged(m, any_of([Mux(stage == n, C(value, bits), 0) for n, value in enumerate(values)]))
+    return delayed(
+        m, or_tree([Mux(stage == n, C(value, bits), 0) for n, value in enumerate(values)])
+    )
