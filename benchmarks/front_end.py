@@ -27,7 +27,7 @@ from footfall.golden.front_end.chain import windows
 from footfall.golden.front_end.filters import FilterModel
 from footfall.golden.front_end.hot_pixels import HotPixelModel, find_hot_pixels
 from footfall.golden.front_end.mapping import MappingModel
-from footfall.golden.front_end.windower import Closing, WindowerModel
+from footfall.golden.front_end.windower import WindowEnd, WindowerModel
 from footfall.golden.huffman import compress, expand
 from footfall.spec import encodings
 from footfall.spec.front_end import FrontEnd
@@ -117,7 +117,7 @@ def _case(folder: Path, size: Size, kind: str) -> Iterator[Row]:
     )
     mapping = MappingModel(settings.view, front_end.grid)
     steps = list(WindowerModel(settings).run(chunks))
-    steps = [step if isinstance(step, Closing) else mapping.feed(step) for step in steps]
+    steps = [step if isinstance(step, WindowEnd) else mapping.feed(step) for step in steps]
 
     def row(work: str, job: Job, peer: tuple[str, float] = ("", 0.0)) -> Row:
         return Row(work, f"{size} {kind}", COUNT, "events", cpu_seconds(job, repeats=5), *peer)
@@ -153,13 +153,13 @@ def _case(folder: Path, size: Size, kind: str) -> Iterator[Row]:
         yield row(f"**{name} file to boxes**", job, ("peers, float network", stages + floating))
 
 
-def _encoding(front_end: FrontEnd, settings: Settings, steps: list[Events | Closing]) -> Job:
+def _encoding(front_end: FrontEnd, settings: Settings, steps: list[Events | WindowEnd]) -> Job:
     keep = np.ones(COUNT, np.bool_)
 
     def job() -> None:
         accumulator = AccumulatorModel(front_end, settings)
         for step in steps:
-            if isinstance(step, Closing):
+            if isinstance(step, WindowEnd):
                 accumulator.close(step)
             else:
                 accumulator.add(step, keep[: len(step)])

@@ -16,7 +16,7 @@ from footfall.golden.front_end.chain import windows
 from footfall.golden.front_end.filters import FilterModel
 from footfall.golden.front_end.hot_pixels import HotPixelModel
 from footfall.golden.front_end.mapping import MappingModel
-from footfall.golden.front_end.windower import Closing, WindowerModel
+from footfall.golden.front_end.windower import WindowEnd, WindowerModel
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
 
@@ -71,9 +71,9 @@ def golden_tap(
     mapping = MappingModel(settings.view, front_end.grid)
     filters = FilterModel(settings, front_end.grid)
     for step in WindowerModel(settings).run(chunks):
-        if isinstance(step, Closing):
+        if isinstance(step, WindowEnd):
             filters.close(step)
-            kind = StepKind.CLOSE if step.wanted else StepKind.DISCARD
+            kind = StepKind.CLOSE if step.emits_frame else StepKind.DISCARD
             yield packed_steps(kind=[kind.value], tick=[step.next_tick])
             continue
         if stage != "windower":

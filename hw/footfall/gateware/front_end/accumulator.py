@@ -52,9 +52,9 @@ class Accumulator(Stage):
 
         step = self.i.payload
         events = self._add_events(m, banks, is_open, closed)
-        address, reading, wanted = Signal(range(self._cells)), Signal(), Signal()
+        address, reading, emits_frame = Signal(range(self._cells)), Signal(), Signal()
         clearing, at_end = Signal(init=1), Signal()
-        cells, read = self._read_out(m, banks, closed, address, reading, wanted)
+        cells, read = self._read_out(m, banks, closed, address, reading, emits_frame)
 
         with m.If(read | clearing):
             m.d.sync += [address.eq(address + 1), at_end.eq(address == self._cells - 2)]
@@ -81,7 +81,7 @@ class Accumulator(Stage):
             m.d.sync += [
                 closed.eq(Mux(closed == overlap, 0, closed + 1)),
                 reading.eq(1),
-                wanted.eq(step.kind == StepKind.CLOSE),
+                emits_frame.eq(step.kind == StepKind.CLOSE),
             ]
         with m.Elif(closed > overlap):
             m.d.sync += closed.eq(0)
@@ -157,7 +157,7 @@ class Accumulator(Stage):
         closed: Signal,
         address: Signal,
         reading: Signal,
-        wanted: Signal,
+        emits_frame: Signal,
     ) -> tuple[Pipeline, Value]:
         advance, asks, wiping = Signal(), Signal(), Signal()
         m.d.comb += [
@@ -181,6 +181,6 @@ class Accumulator(Stage):
         state = Cat(cells[name] for name in states).word_select(closed, self._logic.state_bits)
         cells.step(optional=True, state=state)
         values = self._logic.values(m, cells["state"], self.registers.count_shift)
-        cells.step(only_if=wanted, values=values)
+        cells.step(only_if=emits_frame, values=values)
         m.d.comb += [self.o.valid.eq(cells.valid), self.o.payload.eq(cells["values"])]
         return cells, advance & asks

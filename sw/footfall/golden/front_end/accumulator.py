@@ -14,7 +14,7 @@ from footfall.golden.front_end.encodings import (
     cell_indices,
     is_timed,
 )
-from footfall.golden.front_end.windower import Closing
+from footfall.golden.front_end.windower import WindowEnd
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
 
@@ -36,15 +36,13 @@ class AccumulatorModel:
             if self._holds:
                 pieces.append((events.t, events.x, events.y, events.p, keep))
 
-    def close(self, closing: Closing) -> NDArray[np.uint8] | None:
-        """The frame of the oldest open window, if it is wanted. A new one opens."""
+    def close(self, end: WindowEnd) -> NDArray[np.uint8] | None:
+        """The frame of the oldest open window, if its end emits one. A new one opens."""
         counts, pieces = self._open.popleft()
         self._open.append(self._opened())
-        if not closing.wanted:
+        if not end.emits_frame:
             return None
-        window = Contents(
-            counts, pieces, closing.first_tick, closing.next_tick - closing.first_tick
-        )
+        window = Contents(counts, pieces, end.first_tick, end.next_tick - end.first_tick)
         planes = [encoding.planes(window) for encoding in self._encodings]
         return np.concatenate(planes) if len(planes) > 1 else planes[0]
 

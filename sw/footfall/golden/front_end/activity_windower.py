@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from footfall.events.arrays import Events
-from footfall.golden.front_end.windower import Closing, Windowing
+from footfall.golden.front_end.windower import WindowEnd, Windowing
 from footfall.spec.front_end import MAX_AGE_TICKS, TICK_BITS
 from footfall.spec.settings import Settings
 
@@ -24,7 +24,7 @@ class ActivityWindowerModel(Windowing):
         self._latest_us: int | None = None
         self._start_us = self._first_tick = self._count = 0
 
-    def feed(self, events: Events) -> Iterator[Events | Closing]:
+    def feed(self, events: Events) -> Iterator[Events | WindowEnd]:
         if not len(events):
             return
         if self._latest_us is None:
@@ -50,10 +50,10 @@ class ActivityWindowerModel(Windowing):
                 yield from self.flush()
             first = stop
 
-    def flush(self) -> Iterator[Closing]:
+    def flush(self) -> Iterator[WindowEnd]:
         if self._count and self._latest_us is not None:
             self._count = 0
-            yield Closing(
+            yield WindowEnd(
                 self._start_us, self._latest_us + 1, self._first_tick, self._last_tick + 1
             )
 

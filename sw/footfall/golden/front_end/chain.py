@@ -12,7 +12,7 @@ from footfall.golden.front_end.activity_windower import ActivityWindowerModel
 from footfall.golden.front_end.filters import FilterModel
 from footfall.golden.front_end.hot_pixels import HotPixelModel
 from footfall.golden.front_end.mapping import MappingModel
-from footfall.golden.front_end.windower import Closing, WindowerModel
+from footfall.golden.front_end.windower import WindowEnd, WindowerModel
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
 from footfall.spec.window import Window
@@ -62,7 +62,7 @@ class FrontEndModel:
         cells = self._mapping.feed(events)
         return cells, self._filter.keep(cells)
 
-    def _run(self, steps: Iterable[Events | Closing]) -> Iterator[Window]:
+    def _run(self, steps: Iterable[Events | WindowEnd]) -> Iterator[Window]:
         for step in steps:
             if isinstance(step, Events):
                 cells, keep = self._filtered(step)

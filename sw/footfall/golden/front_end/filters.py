@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
 from footfall.events.codecs.simd import STRETCH
-from footfall.golden.front_end.windower import Closing
+from footfall.golden.front_end.windower import WindowEnd
 from footfall.spec.front_end import MAX_AGE_TICKS
 from footfall.spec.settings import Settings
 
@@ -33,8 +33,8 @@ class FilterModel:
         self._stamps = np.zeros((grid.height + 2, grid.width + 2), np.uint16)
         self._origin = -MAX_AGE_TICKS - 1
 
-    def close(self, closing: Closing) -> None:
-        self._noisy = self._lonely > self._quiet_events and not closing.before_silence
+    def close(self, end: WindowEnd) -> None:
+        self._noisy = self._lonely > self._quiet_events and not end.before_silence
         self._lonely = 0
 
     def keep(self, events: Events) -> NDArray[np.bool_]:

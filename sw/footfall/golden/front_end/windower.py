@@ -15,10 +15,10 @@ from footfall.spec.settings import Settings
 
 
 @dataclass(frozen=True)
-class Closing:
+class WindowEnd:
     """The oldest open window ends, after the ticks from `first_tick` up to `next_tick`.
 
-    One that began before the first event is not `wanted`, and gives no result. After one that
+    `emits_frame` is false for a window that began before the first event. After an end that
     is `before_silence`, a whole window passes without an event, or the recording ends.
     """
 
@@ -26,20 +26,20 @@ class Closing:
     t_end_us: int
     first_tick: int
     next_tick: int
-    wanted: bool = True
+    emits_frame: bool = True
     before_silence: bool = False
 
 
 class Windowing(ABC):
-    """Gives the events of one stride at a time, timed in ticks, with the closings between them."""
+    """Gives the events of one stride at a time, timed in ticks, with window ends between them."""
 
     @abstractmethod
-    def feed(self, events: Events) -> Iterator[Events | Closing]: ...
+    def feed(self, events: Events) -> Iterator[Events | WindowEnd]: ...
 
     @abstractmethod
-    def flush(self) -> Iterator[Closing]: ...
+    def flush(self) -> Iterator[WindowEnd]: ...
 
-    def run(self, chunks: Iterable[Events]) -> Iterator[Events | Closing]:
+    def run(self, chunks: Iterable[Events]) -> Iterator[Events | WindowEnd]:
         """A whole recording, flushed."""
         for events in chunks:
             yield from self.feed(events)
@@ -61,7 +61,7 @@ class WindowerModel(Windowing):
         self._with_events = 0
         self._too_early = 0
 
-    def feed(self, events: Events) -> Iterator[Events | Closing]:
+    def feed(self, events: Events) -> Iterator[Events | WindowEnd]:
         ticks = np.empty_like(events.t)
         stamped = Events(ticks, events.x, events.y, events.p)
         first = 0
@@ -79,7 +79,7 @@ class WindowerModel(Windowing):
             yield stamped[first:stop]
             first = stop
 
-    def _advance(self, t_us: int) -> Iterator[Closing]:
+    def _advance(self, t_us: int) -> Iterator[WindowEnd]:
         stride_us = self._settings.stride_us
         while self._start_us is not None and t_us >= self._start_us + stride_us:
             if self._with_events:
@@ -89,7 +89,7 @@ class WindowerModel(Windowing):
                 self._start_us += (t_us - self._start_us) // stride_us * stride_us
                 self._tick += MAX_AGE_TICKS + 1
 
-    def flush(self) -> Iterator[Closing]:
+    def flush(self) -> Iterator[WindowEnd]:
         """Close each window that holds an event. The next event starts a new series."""
         if self._start_us is None:
             return
@@ -98,8 +98,8 @@ class WindowerModel(Windowing):
         self._start_us = None
         self._tick += MAX_AGE_TICKS + 1
 
-    def _close(self, t_end_us: int, next_is_empty: bool) -> Closing:
-        wanted = not self._too_early
+    def _close(self, t_end_us: int, next_is_empty: bool) -> WindowEnd:
+        emits_frame = not self._too_early
         self._too_early = max(self._too_early - 1, 0)
         self._with_events -= 1
         self._start_us = t_end_us
@@ -107,7 +107,7 @@ class WindowerModel(Windowing):
         first_tick = self._tick - self._settings.overlap * self._settings.stride_ticks
         t_start_us = t_end_us - self._settings.window_us
         before_silence = next_is_empty and not self._with_events
-        return Closing(t_start_us, t_end_us, first_tick, self._tick, wanted, before_silence)
+        return WindowEnd(t_start_us, t_end_us, first_tick, self._tick, emits_frame, before_silence)
 
 
 @numba.njit(cache=True, nogil=True)
