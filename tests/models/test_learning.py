@@ -22,7 +22,7 @@ from footfall.models.samples import (
     varied_sample,
 )
 from footfall.runner.models import load_model
-from footfall.scenes.chance import Chance
+from footfall.scenes.rng import Rng
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.view import View
 
@@ -57,7 +57,7 @@ def batch(*boxes):
 
 @given(st.integers(0, 300), st.integers(0, 200), st.integers(0, 10**6))
 def test_views_keep_boxes_on_their_events(x, y, seed):
-    frames, boxes = varied_sample(rectangle(x, y, 20, 50), FRONT_END, Chance(seed), crop=True)
+    frames, boxes = varied_sample(rectangle(x, y, 20, 50), FRONT_END, Rng(seed), crop=True)
     assert_box_is_on_the_bright_cells(frames[0], boxes[0, 0], 4)
     assert boxes[0, 0, 4] or frames.max() < 5
 

@@ -13,7 +13,7 @@ from footfall.events.errors import InputError
 from footfall.events.writers import write_events
 from footfall.models.sources import labelled_moments
 from footfall.runner.models import load_model
-from footfall.scenes.chance import Chance
+from footfall.scenes.rng import Rng
 
 TINY = """
 task = "{task}"
@@ -120,7 +120,7 @@ def test_fine_tuning_starts_from_the_shipped_weights(tmp_path, data):
 
 def test_labelled_windows_hold_their_own_events(tmp_path):
     chunks = write_bars(tmp_path / "a.npz", 0)
-    moments = list(labelled_moments(find_labelled([tmp_path])[0], 40_000, 100, Chance(0)))
+    moments = list(labelled_moments(find_labelled([tmp_path])[0], 40_000, 100, Rng(0)))
     assert [moment.events for moment in moments] == chunks
     assert all(moment.boxes["x"].tolist() == [moment.events.x.min()] for moment in moments)
 

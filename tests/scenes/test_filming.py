@@ -9,10 +9,10 @@ from footfall.events.arrays import Size
 from footfall.scenes import people
 from footfall.scenes.assets import Assets
 from footfall.scenes.camera import Camera, Swing
-from footfall.scenes.chance import Chance
 from footfall.scenes.filming import Filming
 from footfall.scenes.noise import Noise
 from footfall.scenes.render import Renderer
+from footfall.scenes.rng import Rng
 from footfall.scenes.sensor import Pixels
 from footfall.scenes.stage import BACKDROP, Actor, Finish, Stage, board, panel, stick
 
@@ -22,7 +22,7 @@ QUIET = Pixels(noise=Noise(shot_hz=0, leak_hz=0))
 
 def empty_stage(**camera):
     """120 pixels to a metre at a metre away, from a metre up."""
-    return Stage(Chance(0), Assets.procedural(), Camera(aspect=4 / 3, focal=1, height=1, **camera))
+    return Stage(Rng(0), Assets.procedural(), Camera(aspect=4 / 3, focal=1, height=1, **camera))
 
 
 def with_walker(x=0.0, z=4.0, **changes):

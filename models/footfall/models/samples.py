@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
 from footfall.golden.front_end.chain import windows
-from footfall.scenes.chance import Chance
 from footfall.scenes.noise import add_noise
+from footfall.scenes.rng import Rng
 from footfall.spec.encodings import COUNTER_BITS
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
@@ -54,28 +54,28 @@ def plain_sample(moment: Moment, front_end: FrontEnd) -> Samples:
     return _sample(moment, front_end, settings)
 
 
-def varied_sample(moment: Moment, front_end: FrontEnd, rng: Chance, *, crop: bool) -> Samples:
+def varied_sample(moment: Moment, front_end: FrontEnd, rng: Rng, *, crop: bool) -> Samples:
     """The frame from a sensor with other biases, behind other settings."""
     events, size = moment.events, moment.size
     view = View.of(size, roi=_crop(moment, front_end.grid, rng) if crop else None)
-    noisy = rng.happens(0.2)
-    if rng.happens(0.55):
+    noisy = rng.bernoulli(0.2)
+    if rng.bernoulli(0.55):
         # Thinned and then drowned, a person leaves nothing to learn from.
-        density = rng.spread(0.5 if noisy else 0.14, 3)
+        density = rng.log_uniform(0.5 if noisy else 0.14, 3)
         density = min(density, max(_MOST_EVENTS / (len(events) + 1), 1))
         draws = np.random.default_rng(rng.getrandbits(63)).random(len(events), np.float32)
         events = events[np.repeat(np.arange(len(events)), (draws + density).astype(np.intp))]
     if noisy:
-        mixed = add_noise([events], size, shot_hz=rng.spread(2, 8), seed=rng.getrandbits(63))
+        mixed = add_noise([events], size, shot_hz=rng.log_uniform(2, 8), seed=rng.getrandbits(63))
         events = Events.join(chunk for chunk, _ in mixed)
     usual = Settings.of(front_end, view)
     changes = {"window_us": moment.window_us}
-    if rng.happens(0.25):
+    if rng.bernoulli(0.25):
         changes |= {"neighbours": 0, "refractory_us": 0}
-    elif rng.happens(0.25):
+    elif rng.bernoulli(0.25):
         # A first window is always a quiet one, and later ones need not be.
         changes |= {"neighbours": rng.randint(min(2, usual.neighbours), usual.neighbours)}
-    if usual.count_shift and rng.happens(0.3):
+    if usual.count_shift and rng.bernoulli(0.3):
         changes |= {
             "count_shift": min(usual.count_shift + rng.choice([-1, -1, 1]), COUNTER_BITS - 1)
         }
@@ -83,9 +83,9 @@ def varied_sample(moment: Moment, front_end: FrontEnd, rng: Chance, *, crop: boo
     return _sample(moment._replace(events=events), front_end, settings, drop_faint=True)
 
 
-def _crop(moment: Moment, grid: Size, rng: Chance) -> Region:
+def _crop(moment: Moment, grid: Size, rng: Rng) -> Region:
     """A part of the sensor, of another shape, with a pixel for each cell and a person if any."""
-    zoom, stretch = rng.uniform(0.65, 1), rng.spread(0.85, 1.18)
+    zoom, stretch = rng.uniform(0.65, 1), rng.log_uniform(0.85, 1.18)
     person = rng.choice(moment.boxes) if len(moment.boxes) else None
     spans = []
     for axis, (start, extent) in enumerate([("x", "w"), ("y", "h")]):

@@ -11,7 +11,7 @@ from footfall.events.errors import InputError
 from footfall.models.recipe import Recipe
 from footfall.models.samples import PERSON, Moment, Samples, plain_sample, varied_sample
 from footfall.scenes.assets import Assets
-from footfall.scenes.chance import Chance
+from footfall.scenes.rng import Rng
 from footfall.scenes.samples import sample
 from footfall.spec.encodings import Grey
 from footfall.spec.front_end import MAX_WINDOW_US, MIN_WINDOW_US
@@ -37,16 +37,16 @@ class Source:
 
     def training(self, number: int) -> Samples:
         training, front_end = self.recipe.training, self.recipe.front_end
-        rng = Chance(f"{training.seed} {number}")
+        rng = Rng(f"{training.seed} {number}")
         share = training.simulated_share if self.recordings else 1
         moments = self._recorded(self.recordings, round(BATCH_WINDOWS * (1 - share)), rng)
         scenes = round(len(moments) * share / (1 - share)) if moments else BATCH_WINDOWS
         for _ in range(scenes):
             window_us = front_end.window_us
-            if rng.happens(0.15):
-                window_us = round(window_us * rng.spread(0.25, 2.5))
+            if rng.bernoulli(0.15):
+                window_us = round(window_us * rng.log_uniform(0.25, 2.5))
             seed = _TRAINING_SCENES + rng.getrandbits(60)
-            moments.append(self._simulated(seed, rng.happens(training.hard_share), window_us))
+            moments.append(self._simulated(seed, rng.bernoulli(training.hard_share), window_us))
         samples = Samples.join(
             varied_sample(moment, front_end, rng, crop=view > 0)
             for moment in moments
@@ -62,7 +62,7 @@ class Source:
         """The same for every seed. Half of the simulated scenes are hard ones."""
         front_end = self.recipe.front_end
         if self.held_out:
-            moments = self._recorded(self.held_out, BATCH_WINDOWS, Chance(number), BATCH_WINDOWS)
+            moments = self._recorded(self.held_out, BATCH_WINDOWS, Rng(number), BATCH_WINDOWS)
         else:
             seeds = range(number * BATCH_WINDOWS, (number + 1) * BATCH_WINDOWS)
             moments = [self._simulated(seed, seed % 2 == 1, front_end.window_us) for seed in seeds]
@@ -72,7 +72,7 @@ class Source:
         window_us = min(max(window_us, MIN_WINDOW_US), MAX_WINDOW_US)
         empty = 0.12 if isinstance(self.recipe.head, BoxHead) else 0.4
         # Some scenes go without a grey frame, as windows do when a camera misses one.
-        lit = {"light": Chance(seed).weighted(_LIGHTS)} if self._grey else {}
+        lit = {"light": Rng(seed).weighted(_LIGHTS)} if self._grey else {}
         take = sample(
             seed, assets=self.assets, hard=hard, empty_share=empty, window_us=window_us, **lit
         )
@@ -86,7 +86,7 @@ class Source:
         self,
         recordings: Sequence[Labelled],
         least: int,
-        rng: Chance,
+        rng: Rng,
         most: int = _WINDOWS_A_READING,
     ) -> list[Moment]:
         moments: list[Moment] = []
@@ -104,9 +104,7 @@ class Source:
         return moments
 
 
-def labelled_moments(
-    labelled: Labelled, window_us: int, most: int, rng: Chance
-) -> Iterator[Moment]:
+def labelled_moments(labelled: Labelled, window_us: int, most: int, rng: Rng) -> Iterator[Moment]:
     """Up to `most` of the labelled windows; the first ones, if the recording is free of people."""
     recording = labelled.open()
     times = labelled.times.tolist()

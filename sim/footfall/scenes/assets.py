@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.errors import InputError
-from footfall.scenes.chance import Chance
 from footfall.scenes.gaits import JOINTS, PHASES, Gait, procedural_gaits
+from footfall.scenes.rng import Rng
 from footfall.scenes.textures import Texture, procedural_textures
 from footfall.system.output import whole_file
 
@@ -37,7 +37,7 @@ class Assets:
     @cache
     def procedural(cls) -> Self:
         """A small set that needs no files. It is the same every time."""
-        rng = Chance(0)
+        rng = Rng(0)
         return cls._pack(list(procedural_textures(rng, 6)), procedural_gaits(rng, 96))
 
     @classmethod
@@ -65,7 +65,7 @@ class Assets:
                     f"{folder}: no scene material here. Give a folder with *.asf and *.amc walks, "
                     "*.hdr panoramas or a COCO instances.json."
                 )
-        rng = Chance(1)
+        rng = Rng(1)
         textures += procedural_textures(rng, 24)
         return cls._pack(textures, procedural_gaits(rng, 320) + gaits)
 
@@ -100,7 +100,7 @@ class Assets:
                 groups.setdefault(name, []).append(number)
         return groups
 
-    def pick(self, rng: Chance, *groups: str) -> int:
+    def pick(self, rng: Rng, *groups: str) -> int:
         """A member of one of those `groups` that these assets have."""
         return rng.choice(self.groups[rng.choice([name for name in groups if name in self.groups])])
 

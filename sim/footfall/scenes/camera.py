@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.scenes.chance import Chance
+from footfall.scenes.rng import Rng
 
 Point = tuple[float, float, float]
 
@@ -76,11 +76,11 @@ class Camera:
         return 0.5 + right * zoom / self.aspect, 0.5 + down * zoom, depth
 
 
-def hand_swings(rng: Chance, rate: float) -> tuple[Swing, ...]:
+def hand_swings(rng: Rng, rate: float) -> tuple[Swing, ...]:
     """A slow pan under the shake of a hand, at about `rate` radians a second."""
     return (
-        Swing(0, rate * rng.spread(0.3, 1.6), rng.uniform(0.1, 0.3), rng.angle()),
-        Swing(0, rate * rng.spread(0.1, 0.7), rng.uniform(0.8, 2.5), rng.angle()),
-        Swing(1, rate * rng.spread(0.15, 1.3), rng.uniform(1.2, 3.5), rng.angle()),
-        Swing(2, rate * rng.spread(0.1, 1.0), rng.uniform(0.7, 2.0), rng.angle()),
+        Swing(0, rate * rng.log_uniform(0.3, 1.6), rng.uniform(0.1, 0.3), rng.angle()),
+        Swing(0, rate * rng.log_uniform(0.1, 0.7), rng.uniform(0.8, 2.5), rng.angle()),
+        Swing(1, rate * rng.log_uniform(0.15, 1.3), rng.uniform(1.2, 3.5), rng.angle()),
+        Swing(2, rate * rng.log_uniform(0.1, 1.0), rng.uniform(0.7, 2.0), rng.angle()),
     )

@@ -4,7 +4,7 @@ import math
 
 from footfall.scenes import people
 from footfall.scenes.camera import Camera, Point
-from footfall.scenes.chance import Chance
+from footfall.scenes.rng import Rng
 from footfall.scenes.stage import Actor, Stage
 
 HEADROOM = 4
@@ -21,50 +21,50 @@ def add_crowd(stage: Stage, share: float, usual_hz: float, *, hard: bool) -> Non
     count = rng.weighted({1: 12, 2: 22, 3: 26, 4: 22, 6: 14, 11: 4})
     count = min(count, int(2.6 * stage.camera.aspect / share))
     # Floating people keep the detector from leaning on where the ground is.
-    afloat, faint = rng.happens(0.6), rng.happens(0.35 if hard else 0.1)
+    afloat, faint = rng.bernoulli(0.6), rng.bernoulli(0.35 if hard else 0.1)
     sun: Point | None = None
-    if not afloat and rng.happens(0.35):
-        sun = (rng.around(1.5), 0, rng.around(1.5)) if rng.happens(0.7) else (0, -1, 0)
-    shadow = rng.spread(0.05, 0.4 if sun and sun[1] == 0 else 0.15)
+    if not afloat and rng.bernoulli(0.35):
+        sun = (rng.symmetric(1.5), 0, rng.symmetric(1.5)) if rng.bernoulli(0.7) else (0, -1, 0)
+    shadow = rng.log_uniform(0.05, 0.4 if sun and sun[1] == 0 else 0.15)
     placed: list[Actor] = []
     for _ in range(max(count, 1)):
-        head_on = rng.happens(0.42)
-        if placed and rng.happens(0.3 if hard else 0.2):
+        head_on = rng.bernoulli(0.42)
+        if placed and rng.bernoulli(0.3 if hard else 0.2):
             place, heading = _beside(rng, placed[-1])
         else:
             place, heading = _place(stage, share, afloat, placed, hard), _heading(rng, head_on)
         actor = _mover(stage, place, heading)
-        if head_on and rng.happens(0.7):
+        if head_on and rng.bernoulli(0.7):
             actor = _followed(stage.camera, actor)
-        rate = rng.spread(1, 3) if faint else rng.spread(1.5, 6 if head_on else 16)
-        if rng.happens(0.12):
+        rate = rng.log_uniform(1, 3) if faint else rng.log_uniform(1.5, 6 if head_on else 16)
+        if rng.bernoulli(0.12):
             # As the light and the sensor have it, however that turns out.
             actor = actor._replace(keep=1 / HEADROOM)
         else:
             actor = actor._replace(busiest_hz=usual_hz * rate)
-        contrast = rng.spread(0.5, 1.3) if faint or head_on else rng.spread(0.8, 1.8)
-        if "person" in stage.assets.groups and stage.camera.pitch < 0.25 and rng.happens(0.04):
+        contrast = rng.log_uniform(0.5, 1.3) if faint or head_on else rng.log_uniform(0.8, 1.8)
+        if "person" in stage.assets.groups and stage.camera.pitch < 0.25 and rng.bernoulli(0.04):
             parts = [stage.cut_out("person", people.HEIGHT_M, rng.gauss(-0.3, 0.5), 0.7 * contrast)]
-            actor = actor._replace(heading=rng.around(0.6), turn=0.0, sway=0.02)
+            actor = actor._replace(heading=rng.symmetric(0.6), turn=0.0, sway=0.02)
         else:
-            parts = people.dress(stage, contrast, rumpled=rng.happens(0.8 if head_on else 0.15))
+            parts = people.dress(stage, contrast, rumpled=rng.bernoulli(0.8 if head_on else 0.15))
             if sun:
                 people.add_shadow(stage, actor, parts, sun, shadow)
         stage.add(actor, parts)
         placed.append(actor)
 
 
-def _heading(rng: Chance, head_on: bool) -> float:
+def _heading(rng: Rng, head_on: bool) -> float:
     """Paths mostly run along a view or across it."""
     if head_on:
         return rng.choice([0, math.pi]) + rng.gauss(0, 0.2)
-    return rng.angle() if rng.happens(0.6) else rng.sign() * math.pi / 2 + rng.gauss(0, 0.2)
+    return rng.angle() if rng.bernoulli(0.6) else rng.sign() * math.pi / 2 + rng.gauss(0, 0.2)
 
 
-def _beside(rng: Chance, other: Actor) -> tuple[Point, float]:
+def _beside(rng: Rng, other: Actor) -> tuple[Point, float]:
     gap, bearing = rng.sign() * rng.uniform(0.5, 1.0), rng.choice([other.heading, 0.0, 0.0, 0.0])
-    x = other.x + gap * math.cos(bearing) + rng.around(0.1)
-    z = other.z - gap * math.sin(bearing) + rng.around(0.3)
+    x = other.x + gap * math.cos(bearing) + rng.symmetric(0.1)
+    z = other.z - gap * math.sin(bearing) + rng.symmetric(0.3)
     return (x, other.y, z), other.heading + rng.gauss(0, 0.1)
 
 
@@ -72,9 +72,9 @@ def _place(stage: Stage, share: float, afloat: bool, placed: list[Actor], hard: 
     """Most people get a few tries at being whole in the frame and clear of the others."""
     rng, camera = stage.rng, stage.camera
     others = [_outline(camera, (actor.x, actor.y, actor.z)) for actor in placed]
-    for _ in range(1 if rng.happens(0.5 if hard else 0.22) else _ATTEMPTS):
-        own = max(share * rng.spread(0.55, 1.5), 0.075)
-        if own > 1 and rng.happens(0.25):
+    for _ in range(1 if rng.bernoulli(0.5 if hard else 0.22) else _ATTEMPTS):
+        own = max(share * rng.log_uniform(0.55, 1.5), 0.075)
+        if own > 1 and rng.bernoulli(0.25):
             own = rng.uniform(1.5, 2.6)
         place = stage.spot(people.HEIGHT_M, own, afloat=afloat)
         left, top, right, bottom = _outline(camera, place)
@@ -98,13 +98,13 @@ def _mover(stage: Stage, place: Point, heading: float) -> Actor:
     rng = stage.rng
     motion = rng.weighted({"walk": 75, "run": 8, "stand": 15, "sit": 2})
     actor = people.person(stage, place, heading, motion)
-    pace = rng.uniform(0.3, 0.8) if motion == "walk" and rng.happens(0.25) else 1.0
+    pace = rng.uniform(0.3, 0.8) if motion == "walk" and rng.bernoulli(0.25) else 1.0
     return actor._replace(
         speed=actor.speed * pace,
         cycles_per_s=actor.cycles_per_s * pace,
-        turn=rng.gauss(0, 1.2 if rng.happens(0.2) else 0.15),
+        turn=rng.gauss(0, 1.2 if rng.bernoulli(0.2) else 0.15),
         lean_x=rng.gauss(0, 0.025),
-        glow=rng.gauss(0, 2) * rng.happens(0.2),
+        glow=rng.gauss(0, 2) * rng.bernoulli(0.2),
     )
 
 

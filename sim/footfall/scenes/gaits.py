@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.scenes.chance import Chance
+from footfall.scenes.rng import Rng
 
 PELVIS, CHEST, NECK, HEAD = range(4)
 SHOULDER, ELBOW, WRIST, HIP, KNEE, ANKLE, TOE = range(4, 11)
@@ -36,7 +36,7 @@ class Gait(NamedTuple):
     cycles_per_s: float
 
 
-def procedural_gaits(rng: Chance, count: int) -> list[Gait]:
+def procedural_gaits(rng: Rng, count: int) -> list[Gait]:
     """`count` gaits of every kind. The first stands still, and is the pose of whoever stops."""
     rest = _figure(lambda side: (0.0, 0.05, 0.05, 0.0), lambda side: (0.0, 0.12, 0.2))
     makers = [_walk, _run, _stand, _walk, _stand, _walk, _stand, _sit]
@@ -89,7 +89,7 @@ def _bump(phase: NDArray[np.float64], at: float, sharpness: float) -> NDArray[np
     return np.exp(sharpness * (np.cos(phase - at) - 1))
 
 
-def _stride(rng: Chance, kind: str, effort: float, cycles_per_s: float) -> Gait:
+def _stride(rng: Rng, kind: str, effort: float, cycles_per_s: float) -> Gait:
     running = kind == "run"
     reach, splay = 0.36 * effort, rng.uniform(-0.03, 0.04)
     kick = rng.uniform(1.3, 1.9) if running else rng.uniform(0.8, 1.15) * effort**0.5
@@ -119,20 +119,20 @@ def _stride(rng: Chance, kind: str, effort: float, cycles_per_s: float) -> Gait:
     return Gait(kind, poses, stride * cycles_per_s, cycles_per_s)
 
 
-def _walk(rng: Chance) -> Gait:
+def _walk(rng: Rng) -> Gait:
     effort = rng.uniform(0.5, 1.2)
     return _stride(rng, "walk", effort, rng.uniform(0.55, 0.75) + 0.3 * effort)
 
 
-def _run(rng: Chance) -> Gait:
+def _run(rng: Rng) -> Gait:
     return _stride(rng, "run", rng.uniform(1.1, 1.7), rng.uniform(1.25, 1.55))
 
 
-def _wander(rng: Chance, reach: float) -> NDArray[np.float64]:
+def _wander(rng: Rng, reach: float) -> NDArray[np.float64]:
     return reach * (np.sin(_PHASE + rng.angle()) + 0.4 * np.sin(2 * _PHASE + rng.angle()))
 
 
-def _gesture(rng: Chance) -> tuple[Curve, Curve, Curve]:
+def _gesture(rng: Rng) -> tuple[Curve, Curve, Curve]:
     """An arm that hangs, rests in a pocket, holds something, points or waves."""
     swing, splay, elbow, reach = rng.weighted(
         {
@@ -152,12 +152,12 @@ def _gesture(rng: Chance) -> tuple[Curve, Curve, Curve]:
     )
 
 
-def _stand(rng: Chance) -> Gait:
+def _stand(rng: Rng) -> Gait:
     def leg(side: int) -> tuple[Curve, Curve, Curve, Curve]:
-        swing = rng.around(0.12) + _wander(rng, 0.04)
+        swing = rng.symmetric(0.12) + _wander(rng, 0.04)
         return swing, rng.uniform(0, 0.16), rng.uniform(0, 0.25) + _wander(rng, 0.04), 0.0
 
-    stoop = rng.uniform(0.2, 0.8) if rng.happens(0.12) else 0.0
+    stoop = rng.uniform(0.2, 0.8) if rng.bernoulli(0.12) else 0.0
     poses = _figure(
         leg,
         lambda side: _gesture(rng),
@@ -168,7 +168,7 @@ def _stand(rng: Chance) -> Gait:
     return Gait("stand", poses, 0.0, rng.uniform(0.3, 0.9))
 
 
-def _sit(rng: Chance) -> Gait:
+def _sit(rng: Rng) -> Gait:
     thigh, knee = rng.uniform(1.2, 1.7), rng.uniform(1.2, 2.0)
     poses = _figure(
         lambda side: (thigh, rng.uniform(0, 0.3), knee + _wander(rng, 0.08), 0.0),

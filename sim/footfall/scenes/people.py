@@ -31,16 +31,16 @@ def person(stage: Stage, place: Point, heading: float, motion: str = "walk") -> 
     rng, assets = stage.rng, stage.assets
     gait = assets.pick(rng, motion)
     speed, cycles_per_s = assets.paces[gait].tolist()
-    scale = rng.uniform(0.6, 0.85) if rng.happens(0.06) else rng.uniform(0.88, 1.1)
+    scale = rng.uniform(0.6, 0.85) if rng.bernoulli(0.06) else rng.uniform(0.88, 1.1)
     hurry = rng.uniform(0.8, 1.2)
     left, right = (
-        assets.pick(rng, "stand") if motion == "walk" and rng.happens(0.2) else NONE for _ in "lr"
+        assets.pick(rng, "stand") if motion == "walk" and rng.bernoulli(0.2) else NONE for _ in "lr"
     )
     return Actor(
         *place,
         heading,
         scale,
-        girth=rng.uniform(0.86, 1.12) if rng.happens(0.8) else rng.uniform(1.1, 1.35),
+        girth=rng.uniform(0.86, 1.12) if rng.bernoulli(0.8) else rng.uniform(1.1, 1.35),
         speed=speed * scale * hurry,
         gait=gait,
         left_arm=left,
@@ -60,22 +60,22 @@ def dress(
     """
     rng = stage.rng
     base = rng.gauss(-0.55, 0.7) * contrast if level is None else level
-    variety = contrast * rng.spread(0.15, 0.8)
-    creases, flutter = contrast * rng.spread(0.07, 0.55), rng.spread(0.25, 1.6)
+    variety = contrast * rng.log_uniform(0.15, 0.8)
+    creases, flutter = contrast * rng.log_uniform(0.07, 0.55), rng.log_uniform(0.25, 1.6)
     if rumpled:
-        creases, flutter = rng.spread(0.25, 0.65), rng.spread(1, 2.5)
-    shade = rng.around(0.45) * contrast
+        creases, flutter = rng.log_uniform(0.25, 0.65), rng.log_uniform(1, 2.5)
+    shade = rng.symmetric(0.45) * contrast
 
     def cloth(patterned: float) -> Finish:
-        bold = rng.happens(patterned)
+        bold = rng.bernoulli(patterned)
         groups = ("print", "natural", "built", "photo", "person") if bold else ("folds",)
-        density = rng.spread(110 if rumpled else 50, 220)
+        density = rng.log_uniform(110 if rumpled else 50, 220)
         return Finish(
             base + rng.gauss(0, variety),
             stage.assets.pick(rng, *groups),
             creases * (rng.uniform(1, 2) if bold else 1),
             density,
-            density * rng.spread(0.5, 1.2),
+            density * rng.log_uniform(0.5, 1.2),
             rng.uniform(0, 256),
             rng.uniform(0, 256),
             shade,
@@ -86,7 +86,7 @@ def dress(
     skin = cloth(0)._replace(level=base + rng.gauss(0.35, 0.4) * contrast, gain=0.4 * creases)
     outfit = rng.weighted({"trousers": 11, "shorts": 2, "skirt": 1.5, "coat": 3, "robe": 2.5})
     loose = rng.uniform(1.1, 1.4) if outfit in ("coat", "robe") else rng.uniform(0.92, 1.35)
-    bare_arms = outfit not in ("coat", "robe") and rng.happens(0.3)
+    bare_arms = outfit not in ("coat", "robe") and rng.bernoulli(0.3)
     shins = skin if outfit in ("shorts", "skirt") else trousers
     shoes = Finish(base + rng.gauss(0, 0.8) * contrast, shade=shade)
     parts = _legs(trousers, shins, shoes, rng.uniform(0.92, 1.35))
@@ -111,7 +111,7 @@ def dress(
                 behind=-0.05,
             ),
         ]
-    if rng.happens(0.35):
+    if rng.bernoulli(0.35):
         parts += _luggage(stage, cloth(0.3)._replace(level=base + rng.gauss(0, 0.6) * contrast))
     return parts
 
@@ -143,7 +143,7 @@ def _hem(stage: Stage, outfit: str, finish: Finish) -> list[Part]:
     if outfit in ("trousers", "shorts"):
         return []
     rng = stage.rng
-    long = outfit == "robe" or (outfit == "skirt" and rng.happens(0.3))
+    long = outfit == "robe" or (outfit == "skirt" and rng.bernoulli(0.3))
     middle, joint = (ANKLES, ANKLE) if long else (KNEES, KNEE)
     waist, end = (0, 0.1, 0), (0, rng.uniform(0, 0.2) if long else rng.uniform(-0.15, 0.2), 0)
     flare = rng.uniform(0.09, 0.15)
@@ -167,9 +167,9 @@ def _torso(stage: Stage, top: Finish, front: Finish, loose: float) -> list[Part]
         limb(top, (NECK, SHOULDER + RIGHT), (0.055, 0.05 * loose), (0, -0.02, 0)),
         limb(top, (CHEST, PELVIS), (0.125 * loose, waist + 0.025), (0, 0.04, 0), hem),
     ]
-    if rng.happens(0.35):
+    if rng.bernoulli(0.35):
         # An open jacket, a scarf or a print.
-        width, drop = rng.spread(0.015, 0.09), (0, rng.uniform(0, 0.3), 0.03)
+        width, drop = rng.log_uniform(0.015, 0.09), (0, rng.uniform(0, 0.3), 0.03)
         parts.append(limb(front, (NECK, PELVIS), (width, width), (0, -0.1, 0.03), drop, kind=ROD))
     return parts
 

@@ -9,10 +9,10 @@ import numpy as np
 from footfall.events.arrays import MAX_SIDE, Size
 from footfall.events.errors import InputError
 from footfall.scenes.assets import Assets
-from footfall.scenes.chance import Chance
 from footfall.scenes.exposure import LIGHTS, grey_frame, light_at
 from footfall.scenes.filming import Filming, Take
 from footfall.scenes.noise import Noise
+from footfall.scenes.rng import Rng
 from footfall.scenes.scenarios import SCENARIOS
 from footfall.scenes.sensor import Pixels
 from footfall.spec.front_end import MAX_WINDOW_US, MIN_WINDOW_US
@@ -81,7 +81,7 @@ class Simulation:
 
     def takes(self) -> Iterator[Take]:
         """Each window in turn. The first event is at time 0, so a detector's windows are these."""
-        rng, grain = Chance(f"{self.scenario} {self.seed}"), np.random.default_rng(self.seed)
+        rng, grain = Rng(f"{self.scenario} {self.seed}"), np.random.default_rng(self.seed)
         size, assets = Size(*self.size), self.assets or Assets.procedural()
         steps = math.ceil(self.window_us / STEP_US)
         now_us, end_us, tracks = 0, self.windows * self.window_us, 0

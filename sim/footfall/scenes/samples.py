@@ -7,9 +7,9 @@ import numpy as np
 
 from footfall.events.arrays import Size
 from footfall.scenes.assets import Assets
-from footfall.scenes.chance import Chance
 from footfall.scenes.exposure import grey_frame
 from footfall.scenes.filming import Filming, Take
+from footfall.scenes.rng import Rng
 from footfall.scenes.variety import SENSORS, random_pixels, random_stage
 
 STEPS = 4
@@ -32,9 +32,9 @@ def sample(
     moving cameras, clutter and noise. With a `light` of `day`, `dark` or `glare` there is also a
     grey frame, of the whole view but at the size rendered.
     """
-    rng = Chance(2 * int(seed) + hard)
+    rng = Rng(2 * int(seed) + hard)
     size = rng.weighted(SENSORS)
-    peopled = not rng.happens(empty_share)
+    peopled = not rng.bernoulli(empty_share)
     stage = random_stage(rng, assets or Assets.procedural(), size, peopled=peopled, hard=hard)
     shrink = min(math.sqrt(rng.uniform(*RENDERED_PIXELS) / (size.width * size.height)), 1)
     filming = Filming(
@@ -44,7 +44,7 @@ def sample(
         resolution=Size(round(size.width * shrink), round(size.height * shrink)),
     )
     take = filming.take(window_us, max(STEPS, window_us // 20_000), need_events=True)
-    if rng.happens(0.04):
+    if rng.bernoulli(0.04):
         # The readout stalls, or its link drops a packet.
         start = rng.random() * window_us
         heard = np.abs(take.events.t - start) > rng.uniform(0.05, 0.25) * window_us

@@ -10,8 +10,8 @@ from footfall.events.arrays import Size
 from footfall.scenes import people, places, things, weather
 from footfall.scenes.assets import Assets
 from footfall.scenes.camera import Camera, hand_swings
-from footfall.scenes.chance import Chance
 from footfall.scenes.noise import Noise
+from footfall.scenes.rng import Rng
 from footfall.scenes.sensor import Pixels
 from footfall.scenes.stage import BACKDROP, SOLID, Actor, Stage
 from footfall.scenes.variety import random_pixels, random_stage
@@ -41,14 +41,14 @@ class Pavement:
 
     def _enter(self, stage: Stage, t: float, head_start: float) -> None:
         rng, camera = stage.rng, stage.camera
-        depth = camera.focal * people.HEIGHT_M / rng.spread(*self.shares)
+        depth = camera.focal * people.HEIGHT_M / rng.log_uniform(*self.shares)
         half, way = depth * camera.aspect / camera.focal / 2 + 0.8, rng.sign()
-        place, heading = (-way * half, 0.0, depth), way * math.pi / 2 + rng.around(0.05)
+        place, heading = (-way * half, 0.0, depth), way * math.pi / 2 + rng.symmetric(0.05)
         actor = people.person(stage, place, heading)
         hurry = max(rng.uniform(1.0, 1.4) / actor.speed, 1)
         speed = actor.speed * hurry
         crossing_s = 2.1 * half / speed
-        stop_for = rng.uniform(1, 3) if rng.happens(self.stopping) else 0.0
+        stop_for = rng.uniform(1, 3) if rng.bernoulli(self.stopping) else 0.0
         start = t - head_start * crossing_s
         actor = actor._replace(
             speed=speed,
@@ -83,11 +83,11 @@ def _stand(stage: Stage, spots: Sequence[tuple[float, float]], layer: int) -> No
         stage.add(Actor(x, 0, z, layer=layer), parts)
 
 
-def _watched(pavement: Pavement, rng: Chance, assets: Assets, size: Size) -> Setting:
+def _watched(pavement: Pavement, rng: Rng, assets: Assets, size: Size) -> Setting:
     camera = Camera(aspect=size.width / size.height, focal=1.3, height=1.7, pitch=0.05)
     stage = Stage(rng, assets, camera, contrast=0.85)
     places.street(stage, kerb=24, heading=math.pi / 2)
-    _stand(stage, [(x + rng.around(1.5), 21) for x in range(-18, 19, 6)], BACKDROP)
+    _stand(stage, [(x + rng.symmetric(1.5), 21) for x in range(-18, 19, 6)], BACKDROP)
     for way, lane in ((1, 15), (-1, 18)):
         repeat = rng.uniform(12, 18)
         car = Actor(-way * 40, 0, lane, way * math.pi / 2, speed=7, repeat=repeat)
@@ -97,7 +97,7 @@ def _watched(pavement: Pavement, rng: Chance, assets: Assets, size: Size) -> Set
 
 
 def _travelling(
-    speed: float, shake: float, seconds: float, rng: Chance, assets: Assets, size: Size
+    speed: float, shake: float, seconds: float, rng: Rng, assets: Assets, size: Size
 ) -> Setting:
     camera = Camera(
         aspect=size.width / size.height,
@@ -110,23 +110,23 @@ def _travelling(
     places.street(stage, length=reach + 50, heading=0)
     spots = [(rng.sign() * rng.uniform(3, 4), z) for z in range(int(reach) + 20, 3, -5)]
     _stand(stage, spots, SOLID)
-    if rng.happens(0.2):
+    if rng.bernoulli(0.2):
         weather.rain(stage)
     for _ in range(int(reach / 3)):
         place = (rng.sign() * rng.uniform(1, 3), 0.0, rng.uniform(4, reach))
-        heading = rng.choice([0, math.pi]) + rng.around(0.05)
+        heading = rng.choice([0, math.pi]) + rng.symmetric(0.05)
         _cast(stage, people.person(stage, place, heading, rng.choice(["walk"] * 6 + ["stand"])))
     return Setting(stage, seconds=seconds)
 
 
-def _random(empty_share: float, rng: Chance, assets: Assets, size: Size) -> Setting:
-    stage = random_stage(rng, assets, size, peopled=not rng.happens(empty_share))
+def _random(empty_share: float, rng: Rng, assets: Assets, size: Size) -> Setting:
+    stage = random_stage(rng, assets, size, peopled=not rng.bernoulli(empty_share))
     # These scenes are arranged for their first moment, and soon drift apart.
     return Setting(stage, random_pixels(rng, size), seconds=0.4)
 
 
 class Scenario(NamedTuple):
-    make: Callable[[Chance, Assets, Size], Setting]
+    make: Callable[[Rng, Assets, Size], Setting]
     light: str = "day"
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from footfall.scenes.assets import Assets
 from footfall.scenes.camera import Camera, Point
-from footfall.scenes.chance import Chance
 from footfall.scenes.gaits import ORIGIN
+from footfall.scenes.rng import Rng
 
 LIMB, ROD, PANEL, FACE = range(4)
 """A limb has round ends and a rod flat ones. A face is a panel that is seen from one side only."""
@@ -168,7 +168,7 @@ def board(finish: Finish, centre: Point, width: float, height: float, outline: i
 class Stage:
     """A scene under construction, or in progress: actors may come and go between windows."""
 
-    rng: Chance
+    rng: Rng
     assets: Assets
     camera: Camera
     contrast: float = 1.0
@@ -191,16 +191,16 @@ class Stage:
     def finish(self, *groups: str, span_m: float = 2.0, gain: float = 0.3) -> Finish:
         """A random surface of the scenery, whose texture spans about `span_m`."""
         rng = self.rng
-        level, shade = rng.gauss(-0.1, 0.75) * self.contrast, rng.around(0.3) * self.contrast
+        level, shade = rng.gauss(-0.1, 0.75) * self.contrast, rng.symmetric(0.3) * self.contrast
         if not groups:
             return Finish(level, shade=shade)
-        density = 256 / span_m * rng.spread(0.5, 2)
+        density = 256 / span_m * rng.log_uniform(0.5, 2)
         return Finish(
             level,
             self.assets.pick(rng, *groups),
-            gain * self.contrast * rng.spread(0.45, 1.9),
+            gain * self.contrast * rng.log_uniform(0.45, 1.9),
             density,
-            density * rng.spread(0.7, 1.4),
+            density * rng.log_uniform(0.7, 1.4),
             rng.uniform(0, 1024),
             rng.uniform(0, 256),
             shade,
@@ -221,7 +221,7 @@ class Stage:
         of distances only, so there `share` gives way.
         """
         rng, camera = self.rng, self.camera
-        u = 0.5 + rng.around(0.43 if rng.happens(0.6) else 0.53)
+        u = 0.5 + rng.symmetric(0.43 if rng.bernoulli(0.6) else 0.53)
         depth = camera.focal * height / share
         if afloat:
             # The frame cuts off feet more often than heads.

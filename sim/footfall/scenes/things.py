@@ -30,7 +30,7 @@ def cuboid(side: Finish, top: Finish, centre: Point, size: Point) -> list[Part]:
 def vehicle(stage: Stage) -> Thing:
     """A car, van or bus that points along z."""
     rng = stage.rng
-    large = rng.happens(0.2)
+    large = rng.bernoulli(0.2)
     width, length = rng.uniform(1.6, 2.0), rng.uniform(5, 10) if large else rng.uniform(3.6, 4.8)
     body, cabin = (rng.uniform(0.9, 1.4), rng.uniform(0.8, 1.5)) if large else (0.62, 0.52)
     paint = stage.finish("built", "folds", span_m=6, gain=0.25)
@@ -70,7 +70,7 @@ def animal(stage: Stage) -> Thing:
             parts.append(limb(coat, (KNEE + at, ANKLE + at), (0.06, 0.045), shift, shift))
     poll = (0, rng.uniform(0, 0.7), half + 0.45)
     parts += [
-        limb(coat, hips, (0.05, 0.03), (0, 0.2, -half), (0, rng.around(0.6), -half - 0.6)),
+        limb(coat, hips, (0.05, 0.03), (0, 0.2, -half), (0, rng.symmetric(0.6), -half - 0.6)),
         limb(coat, hips, (girth, girth), (0, 0.1, -half), (0, 0.1, half)),
         limb(coat, hips, (0.8 * girth, 0.14), (0, 0.15, half), poll),
         limb(coat, hips, (0.18, 0.09), poll, (0, poll[1] - 0.15, poll[2] + 0.3)),
@@ -81,29 +81,29 @@ def animal(stage: Stage) -> Thing:
 def pole(stage: Stage) -> Thing:
     """A bollard, a pillar, a sign or a street lamp."""
     rng = stage.rng
-    height, radius = rng.spread(0.9, 5), rng.spread(0.02, 0.25)
+    height, radius = rng.log_uniform(0.9, 5), rng.log_uniform(0.02, 0.25)
     finish = stage.finish("built", "natural", "folds", gain=0.2)
-    parts = [rod(finish, (0, 0, 0), (rng.around(0.04), height, 0), radius, rng.uniform(0.6, 1))]
-    if rng.happens(0.55):
+    parts = [rod(finish, (0, 0, 0), (rng.symmetric(0.04), height, 0), radius, rng.uniform(0.6, 1))]
+    if rng.bernoulli(0.55):
         size = rng.uniform(0.25, 0.8)
         sign = stage.finish("built", "print", span_m=1.5)
-        outline = stage.assets.pick(rng, "disc", "ring") if rng.happens(0.5) else -1
-        parts.append(board(sign, (0, height, 0), size, size * rng.spread(0.7, 2), outline))
-    elif rng.happens(0.4):
-        parts.append(stick(finish, (0, height, 0), (rng.around(1), height + 0.2, 0), 0.04, 2))
+        outline = stage.assets.pick(rng, "disc", "ring") if rng.bernoulli(0.5) else -1
+        parts.append(board(sign, (0, height, 0), size, size * rng.log_uniform(0.7, 2), outline))
+    elif rng.bernoulli(0.4):
+        parts.append(stick(finish, (0, height, 0), (rng.symmetric(1), height + 0.2, 0), 0.04, 2))
     return Thing(parts, height)
 
 
 def tree(stage: Stage) -> Thing:
     rng = stage.rng
     trunk, crown = rng.uniform(1.2, 3.5), rng.uniform(1.5, 4.5)
-    bark, radius = stage.finish("folds", "natural"), rng.spread(0.06, 0.3)
-    fork = (rng.around(0.3), trunk, 0)
+    bark, radius = stage.finish("folds", "natural"), rng.log_uniform(0.06, 0.3)
+    fork = (rng.symmetric(0.3), trunk, 0)
     parts = [rod(bark, (0, 0, 0), fork, radius, 0.75)]
     for _ in range(rng.randint(2, 6)):
-        tip = (rng.around(crown / 2), trunk + rng.uniform(0.3, 1) * crown, rng.around(1))
+        tip = (rng.symmetric(crown / 2), trunk + rng.uniform(0.3, 1) * crown, rng.symmetric(1))
         parts.append(stick(bark, fork, tip, radius / 2, 0.3))
-    if rng.happens(0.75):
+    if rng.bernoulli(0.75):
         leaves, outline = (
             stage.finish("natural", span_m=5, gain=0.5),
             stage.assets.pick(rng, "bush"),
@@ -117,7 +117,7 @@ def bush(stage: Stage) -> Thing:
     rng = stage.rng
     height = rng.uniform(0.6, 2.2)
     finish = stage.finish("natural", "folds", "photo", span_m=3, gain=0.5)
-    outline, width = stage.assets.pick(rng, "bush", "blob"), height * rng.spread(0.3, 2.5)
+    outline, width = stage.assets.pick(rng, "bush", "blob"), height * rng.log_uniform(0.3, 2.5)
     return Thing([board(finish, (0, 0.45 * height, 0), width, 1.2 * height, outline)], height)
 
 
@@ -134,9 +134,9 @@ def crate(stage: Stage) -> Thing:
     rng = stage.rng
     parts, height = [], 0.0
     for _ in range(rng.choice([1, 1, 2, 3])):
-        size = (rng.spread(0.3, 1.4), rng.spread(0.3, 2.0), rng.spread(0.1, 0.9))
+        size = (rng.log_uniform(0.3, 1.4), rng.log_uniform(0.3, 2.0), rng.log_uniform(0.1, 0.9))
         finish = stage.finish("built", "facade", "photo", "print", span_m=3)
-        parts += cuboid(finish, stage.finish(), (rng.around(0.1), height, 0), size)
+        parts += cuboid(finish, stage.finish(), (rng.symmetric(0.1), height, 0), size)
         height += size[1]
     return Thing(parts, height)
 
@@ -144,13 +144,13 @@ def crate(stage: Stage) -> Thing:
 def furniture(stage: Stage) -> Thing:
     """A chair, a table or a rack: things with legs."""
     rng = stage.rng
-    width, depth, seat = rng.spread(0.2, 0.8), rng.uniform(0.2, 0.4), rng.uniform(0.4, 0.9)
-    finish, radius, splay = stage.finish(), rng.spread(0.012, 0.04), rng.uniform(1, 1.3)
+    width, depth, seat = rng.log_uniform(0.2, 0.8), rng.uniform(0.2, 0.4), rng.uniform(0.4, 0.9)
+    finish, radius, splay = stage.finish(), rng.log_uniform(0.012, 0.04), rng.uniform(1, 1.3)
     corners = [(x, z) for x in (-width, width) for z in (-depth, depth)]
     parts = [rod(finish, (x * splay, 0, z * splay), (x, seat, z), radius) for x, z in corners]
     parts += cuboid(finish, stage.finish("built"), (0, seat, 0), (2 * width, 0.05, 2 * depth))
     back = rng.uniform(0.3, 1.0)
-    outline = stage.assets.pick(rng, "fence", "disc", "blob") if rng.happens(0.6) else -1
+    outline = stage.assets.pick(rng, "fence", "disc", "blob") if rng.bernoulli(0.6) else -1
     finish = stage.finish("built", "folds", "print")
     parts.append(board(finish, (0, seat + back / 2, depth), 2 * width, back, outline))
     return Thing(parts, seat + back)
@@ -162,12 +162,12 @@ def crockery(stage: Stage) -> Thing:
     finish, radius = stage.finish("print", "natural", gain=0.15), rng.uniform(0.15, 0.55)
     rim, tilt = stage.assets.pick(rng, "ring"), rng.uniform(0.3, 1)
     parts = []
-    if rng.happens(0.5):
+    if rng.bernoulli(0.5):
         saucer = stage.assets.pick(rng, "disc", "blob", "ring")
         parts.append(board(stage.finish(), (0, 0.15, 0), 3.5 * radius, 3.5 * radius * tilt, saucer))
-    if rng.happens(0.35):
+    if rng.bernoulli(0.35):
         parts.append(stick(finish, (0, 0.2, 0), (0, 0.55, 0), radius / 2))
-        parts.append(rod(finish, (0, 0.55, 0), (0, 1.1, 0), radius / 4, rng.spread(0.5, 4)))
+        parts.append(rod(finish, (0, 0.55, 0), (0, 1.1, 0), radius / 4, rng.log_uniform(0.5, 4)))
         return Thing(parts, 1.1)
     parts += [
         board(finish, (radius * rng.sign(), 0.45, 0), radius, 0.5, rim),
@@ -187,13 +187,15 @@ def crockery(stage: Stage) -> Thing:
 def jumble(stage: Stage) -> Thing:
     """The limbs and cloth that people are drawn with, in no human order."""
     rng = stage.rng
-    wide, parts = rng.spread(0.15, 0.9), []
+    wide, parts = rng.log_uniform(0.15, 0.9), []
     for _ in range(rng.randint(1, 7)):
         finish = stage.finish("folds", "print", "natural")._replace(flutter=rng.random())
-        a = (rng.around(wide), rng.uniform(0, 1.7), rng.around(wide))
-        b = (a[0] + rng.around(wide), rng.uniform(0, 1.7), a[2])
+        a = (rng.symmetric(wide), rng.uniform(0, 1.7), rng.symmetric(wide))
+        b = (a[0] + rng.symmetric(wide), rng.uniform(0, 1.7), a[2])
         parts.append(
-            rng.choice([stick, rod])(finish, a, b, rng.spread(0.02, 0.25), rng.spread(0.5, 2))
+            rng.choice([stick, rod])(
+                finish, a, b, rng.log_uniform(0.02, 0.25), rng.log_uniform(0.5, 2)
+            )
         )
     return Thing(parts, 1.7)
 

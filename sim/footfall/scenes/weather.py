@@ -14,21 +14,21 @@ def _flicker_hz(stage: Stage) -> float:
 def lamps(stage: Stage) -> None:
     """Flickering lamps, signs and screens."""
     rng, hertz = stage.rng, _flicker_hz(stage)
-    for _ in range(int(rng.spread(1, 12))):
-        size = rng.spread(0.02, 0.45)
+    for _ in range(int(rng.log_uniform(1, 12))):
+        size = rng.log_uniform(0.02, 0.45)
         finish = stage.finish("built", "natural", "facade", span_m=1, gain=0.2)
-        depth = rng.spread(0.1, 0.8) if size > 0.12 else rng.spread(0.3, 4)
+        depth = rng.log_uniform(0.1, 0.8) if size > 0.12 else rng.log_uniform(0.3, 4)
         finish = finish._replace(level=depth, light=True, hertz=hertz)
-        outline = stage.assets.pick(rng, "disc", "blob") if rng.happens(0.55) else NONE
+        outline = stage.assets.pick(rng, "disc", "blob") if rng.bernoulli(0.55) else NONE
         place = stage.camera.point(rng.random(), rng.random() ** 1.5, 10 * stage.camera.focal)
-        parts = [board(finish, (0, 0, 0), rng.spread(0.3, 3), 1, outline)]
+        parts = [board(finish, (0, 0, 0), rng.log_uniform(0.3, 3), 1, outline)]
         stage.add(Actor(*place, scale=10 * size, layer=DECAL), parts)
 
 
 def flicker(stage: Stage) -> None:
     """Light that pulses over the whole view, more on some surfaces than on others."""
     rng, camera = stage.rng, stage.camera
-    depth = rng.spread(0.03, 0.2)
+    depth = rng.log_uniform(0.03, 0.2)
     finish = stage.finish("built", "natural", "photo", span_m=15)
     finish = finish._replace(
         level=depth, gain=depth * rng.uniform(0.2, 0.8), light=True, hertz=_flicker_hz(stage)
@@ -42,27 +42,27 @@ def dapple(stage: Stage) -> None:
     rng = stage.rng
     for _ in range(rng.randint(1, 4)):
         finish = stage.finish("natural", span_m=1.5, gain=0.4)._replace(
-            level=rng.around(0.6), light=True
+            level=rng.symmetric(0.6), light=True
         )
         outline = stage.assets.pick(rng, "bush", "blob")
         actor = Actor(
             *stage.camera.point(rng.random(), rng.random(), 10 * stage.camera.focal),
-            scale=rng.spread(1.5, 7),
+            scale=rng.log_uniform(1.5, 7),
             layer=DECAL,
             cycles_per_s=rng.uniform(0.3, 1.5),
             phase=rng.random(),
-            sway=rng.spread(0.01, 0.15),
+            sway=rng.log_uniform(0.01, 0.15),
         )
-        stage.add(actor, [board(finish, (0, 0.3, 0), rng.spread(0.5, 2.5), 1, outline)])
+        stage.add(actor, [board(finish, (0, 0.3, 0), rng.log_uniform(0.5, 2.5), 1, outline)])
 
 
 def rain(stage: Stage) -> None:
     """Streaks of rain, or flakes of snow."""
     rng, camera = stage.rng, stage.camera
-    fall = rng.spread(0.8, 8)
-    wind, finish = rng.around(0.35), Finish(rng.spread(0.3, 1.5), light=True)
-    for _ in range(int(rng.spread(15, 120))):
-        depth = rng.spread(1, 6)
+    fall = rng.log_uniform(0.8, 8)
+    wind, finish = rng.symmetric(0.35), Finish(rng.log_uniform(0.3, 1.5), light=True)
+    for _ in range(int(rng.log_uniform(15, 120))):
+        depth = rng.log_uniform(1, 6)
         repeat = 1.2 * depth / camera.focal / fall
         actor = Actor(
             *camera.point(rng.uniform(-0.2, 1.2), -0.1, depth),
@@ -81,13 +81,20 @@ def sparks(stage: Stage) -> None:
     """Bright streaks that burst from a few points."""
     rng, camera = stage.rng, stage.camera
     for _ in range(rng.randint(1, 3)):
-        place, reach = camera.point(rng.random(), rng.random(), camera.focal), rng.spread(0.08, 0.5)
+        place, reach = (
+            camera.point(rng.random(), rng.random(), camera.focal),
+            rng.log_uniform(0.08, 0.5),
+        )
         parts = []
-        for _ in range(int(rng.spread(5, 45))):
-            angle, length = rng.angle(), reach * rng.spread(0.2, 1.3)
+        for _ in range(int(rng.log_uniform(5, 45))):
+            angle, length = rng.angle(), reach * rng.log_uniform(0.2, 1.3)
             x, y, inner = length * math.cos(angle), length * math.sin(angle), rng.random() ** 3
-            finish = Finish(rng.spread(1, 5), u=rng.angle(), light=True, hertz=rng.uniform(15, 60))
+            finish = Finish(
+                rng.log_uniform(1, 5), u=rng.angle(), light=True, hertz=rng.uniform(15, 60)
+            )
             parts.append(
-                stick(finish, (x * inner, y * inner, 0), (x, y, 0), rng.spread(0.002, 0.012), 0.4)
+                stick(
+                    finish, (x * inner, y * inner, 0), (x, y, 0), rng.log_uniform(0.002, 0.012), 0.4
+                )
             )
         stage.add(Actor(*place, layer=OVERLAY), parts)

@@ -8,17 +8,17 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Chance(random.Random):
+class Rng(random.Random):
     """Scalar draws. A scene takes thousands, and NumPy's cost ten times as much each."""
 
-    def happens(self, probability: float) -> bool:
+    def bernoulli(self, probability: float) -> bool:
         return self.random() < probability
 
-    def spread(self, low: float, high: float) -> float:
+    def log_uniform(self, low: float, high: float) -> float:
         """A value whose logarithm is uniform: every doubling is as likely as the next."""
         return low * math.exp(self.random() * math.log(high / low))
 
-    def around(self, reach: float) -> float:
+    def symmetric(self, reach: float) -> float:
         return (2 * self.random() - 1) * reach
 
     def sign(self) -> int:
