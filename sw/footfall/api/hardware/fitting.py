@@ -6,7 +6,7 @@ from footfall.boards.board import Board
 from footfall.boards.catalog import BOARDS, BoardLike, find_board
 from footfall.compiler.plan.estimate import Estimate
 from footfall.compiler.plan.logic import Resources
-from footfall.compiler.plan.overhead import Surroundings
+from footfall.compiler.plan.overhead import FixedOverhead
 from footfall.gateware.core import latency_cycles
 from footfall.gateware.front_end.encodings import CellLogic
 from footfall.runner.models import ModelLike, load_model
@@ -36,7 +36,7 @@ def fit(
     CellLogic(loaded.front_end.encoding)
 
     def estimate_on(board: Board) -> Estimate:
-        surroundings = Surroundings(
+        overhead = FixedOverhead(
             front_end=loaded.front_end,
             budget=board.budget,
             buffer_bytes=board.buffer_bytes,
@@ -44,7 +44,7 @@ def fit(
             max_overlap=settings.overlap,
             masks_pixels=settings.hot_pixels is not None,
         )
-        return Estimate(model=loaded, design=design, surroundings=surroundings)
+        return Estimate(model=loaded, design=design, overhead=overhead)
 
     estimate = estimate_on(find_board(board, design))
     budget, plan, advice = estimate.budget, estimate.plan, list(estimate.advice())

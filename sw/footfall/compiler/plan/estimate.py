@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from footfall.compiler.plan.logic import Resources
-from footfall.compiler.plan.overhead import Surroundings
+from footfall.compiler.plan.overhead import FixedOverhead
 from footfall.compiler.plan.schedule import Fold
 from footfall.compiler.plan.search import Plan, plan_for
 from footfall.compiler.plan.stages import Stage
@@ -27,11 +27,11 @@ _NAMES = {
 class Estimate:
     model: Model
     design: Design
-    surroundings: Surroundings
+    overhead: FixedOverhead
 
     @property
     def budget(self) -> Budget:
-        return self.surroundings.budget
+        return self.overhead.budget
 
     @property
     def plan(self) -> Plan | None:
@@ -39,8 +39,8 @@ class Estimate:
 
     @cached_property
     def parts(self) -> dict[str, Resources]:
-        own = self.plan.parts if self.plan else {"packets": self.surroundings.packets}
-        return self.surroundings.parts | own
+        own = self.plan.parts if self.plan else {"packets": self.overhead.packets}
+        return self.overhead.parts | own
 
     @property
     def total(self) -> Resources:
@@ -73,7 +73,7 @@ class Estimate:
 
     def _remedy(self, part: str, resource: str) -> str | None:
         if part == "front end" and resource in ("block_rams", "sprams"):
-            stride = ", or use a longer --stride" * (self.surroundings.max_overlap > 1)
+            stride = ", or use a longer --stride" * (self.overhead.max_overlap > 1)
             return f"Train on a smaller grid than {self.model.front_end.grid}{stride}."
         if part == "hot-pixel mask":
             return "Build without one."

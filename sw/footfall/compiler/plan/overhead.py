@@ -30,7 +30,7 @@ _SENSOR_PORT = Resources(luts=480, flip_flops=260)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Surroundings:
+class FixedOverhead:
     """`max_overlap` windows are open at once. `queue_words` is 0 if there is no sensor port."""
 
     front_end: FrontEnd

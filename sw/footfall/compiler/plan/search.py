@@ -9,7 +9,7 @@ from footfall.compiler.plan import resources, timing
 from footfall.compiler.plan.array import Array, Codes
 from footfall.compiler.plan.boxes import BoxPlan
 from footfall.compiler.plan.logic import Resources
-from footfall.compiler.plan.overhead import Surroundings
+from footfall.compiler.plan.overhead import FixedOverhead
 from footfall.compiler.plan.program import Program
 from footfall.compiler.plan.schedule import Schedule
 from footfall.compiler.plan.stages import codes_of, stages_of
@@ -86,7 +86,7 @@ def plan_for(model: Model, budget: Budget) -> Plan:
     fits, this is the one that comes nearest; it can still be simulated.
     """
     stages, front_end = stages_of(model.graph), model.front_end
-    around = sum(Surroundings(front_end=front_end, budget=budget).parts.values(), _SHELL)
+    around = sum(FixedOverhead(front_end=front_end, budget=budget).parts.values(), _SHELL)
     prompt_cycles = front_end.window_us * budget.clock_mhz / 4
 
     def rank(plan: Plan) -> tuple[float, ...]:
