@@ -31,7 +31,7 @@ def compare(
     silence: float,
     setup: Setup,
 ) -> tuple[Floats, Floats]:
-    """Move the tracks on, and give the boxes as sightings, and each track's gain from each."""
+    """Move the tracks on, and give the boxes as sightings, and the log odds of each pairing."""
     sightings, count = np.empty((len(boxes), 8)), 0
     for box in boxes:
         if box[4] >= tuning.LEAST_SCORE * setup.sure_score and box[2] > 0 and box[3] > 0:
@@ -41,23 +41,23 @@ def compare(
                 sighting[X + to], sighting[W + to] = box[axis] + box[2 + axis] / 2, box[2 + axis]
             sighting[SCORE] = box[4]
             sighting[VX], sighting[VY], sighting[LIKENESS] = _velocity(scene, sighting)
-    gains = np.zeros((len(tracks), count))
+    log_odds = np.zeros((len(tracks), count))
     for i, track in enumerate(tracks):
         if silence:
-            one.miss(track, np.zeros(5), False, _leaving(track, edges), silence)
+            one.coast(track, np.zeros(5), False, _leaving(track, edges), silence)
         one.advance(track, dt, setup)
         for j in range(count if _lives(track, edges, setup) else 0):
             reach = 3 * one.height(track.mean) + abs(track.seen_at[0] - track.mean[X])
             if abs(sightings[j, X] - track.mean[X]) < reach:
-                gains[i, j] = max(one.gain(track, sightings[j], setup), 0)
-    return sightings[:count], gains
+                log_odds[i, j] = max(one.association_log_odds(track, sightings[j], setup), 0)
+    return sightings[:count], log_odds
 
 
 @njit(cache=True, nogil=True)
 def update(
     tracks: Tracks,
     sightings: Floats,
-    gains: Floats,
+    log_odds: Floats,
     rows: NDArray[np.int64],
     columns: NDArray[np.int64],
     scene: Scene,
@@ -72,7 +72,7 @@ def update(
     _, counts, cell, _ = scene
     own, used = np.full(len(tracks), -1), np.zeros(len(sightings), np.bool_)
     for k in range(len(rows)):
-        if gains[rows[k], columns[k]] > 0:
+        if log_odds[rows[k], columns[k]] > 0:
             own[rows[k]], used[columns[k]] = columns[k], True
     after, count = np.zeros(len(tracks) + len(sightings), TRACK), 0
     for i in range(len(tracks)):
@@ -83,14 +83,14 @@ def update(
             for k, other in enumerate(tracks):
                 if k != i and own[k] < 0 and other.state != STANDING and _shown(other, setup):
                     merged = max(merged, _cover(other.mean, sighting))
-            one.see(track, sighting, merged, dt, setup)
+            one.update(track, sighting, merged, dt, setup)
             if sighting[SCORE] >= setup.sure_score and merged < tuning.COVER:
                 one.learn(track, blob(counts, cell, track.mean), dt)
         else:
             strip = _free_strip(track.mean, sightings, used)
             covered = strip[W] < tuning.STRIP * track.mean[W]
             events = np.zeros(5) if covered else blob(counts, cell, strip)
-            one.miss(track, events, covered, _leaving(track, edges), dt)
+            one.coast(track, events, covered, _leaving(track, edges), dt)
             if track.state == one.MOVING:
                 one.refine(
                     track, events, _velocity(scene, strip), strip[W] > 0.9 * track.mean[W], setup

@@ -93,7 +93,7 @@ def advance(track: Track, dt: float, setup: Setup) -> None:
 
 
 @njit(cache=True, nogil=True)
-def see(track: Track, sighting: Floats, merged: float, dt: float, setup: Setup) -> None:
+def update(track: Track, sighting: Floats, merged: float, dt: float, setup: Setup) -> None:
     """Take in a box. `merged` is the share of another known person that lies in it too."""
     size, score = height(track.mean), sighting[SCORE]
     if track.state == STANDING:
@@ -132,7 +132,7 @@ def learn(track: Track, blob: Floats, dt: float) -> None:
 
 
 @njit(cache=True, nogil=True)
-def miss(track: Track, blob: Floats, covered: bool, leaving: bool, dt: float) -> None:
+def coast(track: Track, blob: Floats, covered: bool, leaving: bool, dt: float) -> None:
     """Go on without a box. `blob` is all zeros where the events are unknown."""
     mean, quiet = track.mean, blob[0] <= tuning.QUIET * track.usual[0]
     speed = math.hypot(mean[VX], mean[VY]) / height(mean)
@@ -185,7 +185,7 @@ def refine(
 
 
 @njit(cache=True, nogil=True)
-def gain(track: Track, sighting: Floats, setup: Setup) -> float:
+def association_log_odds(track: Track, sighting: Floats, setup: Setup) -> float:
     """The logarithm of how much likelier a box is to be this person's than to be new or false."""
     mean, size = track.mean, height(track.mean)
     errors = variances(size, sighting, setup)

@@ -51,12 +51,12 @@ class Tracker:
         dt, silence, self._t_us = step_us / 1e6, (t_us - self._t_us - step_us) / 1e6, t_us
         boxes = np.array([box[:5] for box in result.boxes or ()], np.float64).reshape(-1, 5)
         scene = self._scene(result, counts)
-        sightings, gains = compare(
+        sightings, log_odds = compare(
             self._tracks, boxes, self._turned, scene, self._edges, dt, silence, self._setup
         )
-        rows, columns = linear_sum_assignment(gains, True)
+        rows, columns = linear_sum_assignment(log_odds, True)
         self._tracks, shown = update(
-            *(self._tracks, sightings, gains, rows, columns, scene, self._edges, dt),
+            *(self._tracks, sightings, log_odds, rows, columns, scene, self._edges, dt),
             *(self._setup, self._turned, self._min_score, self._ids),
         )
         return tuple(
