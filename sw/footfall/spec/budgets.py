@@ -31,6 +31,15 @@ ULX3S_85F = Budget(
     block_rams=208,
     multipliers=156,
 )
+ULX3S_25F = Budget(
+    name="ulx3s-25f",
+    family="ecp5",
+    clock_mhz=100,
+    luts=24_288,
+    flip_flops=24_288,
+    block_rams=56,
+    multipliers=28,
+)
 ICEBREAKER = Budget(
     name="icebreaker",
     family="ice40",
@@ -50,5 +59,15 @@ TANG_NANO_9K = Budget(
     flip_flops=6480,
     block_rams=26,
     multipliers=20,
+    single_port=True,
+)
+TANG_NANO_20K = Budget(
+    name="tangnano20k",
+    family="gowin",
+    clock_mhz=54,
+    luts=20_736,
+    flip_flops=15_552,
+    block_rams=46,
+    multipliers=48,
     single_port=True,
 )
