@@ -18,9 +18,10 @@ from footfall.events.arrays import Events, Size
 from footfall.events.datasets import find_labelled
 from footfall.events.recording import Recording
 from footfall.golden.packetiser import frame_packets
-from footfall.runner.backends import Backend
 from footfall.runner.models import load_model
 from footfall.runner.options import Options
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.run import EventRun
 from footfall.runner.scoring import ALL_LABELS, LEAST_SCORE, RESAMPLES
 from footfall.scenes.noise import add_noise
 from footfall.spec.heads import BoxHead
@@ -84,14 +85,13 @@ class Bench:
         self, name: str, change: Change = unchanged, denoise: bool = True
     ) -> list[list[Pair]]:
         """Each recording's scored windows, as `footfall eval` pairs them."""
-        backend = Backend(model=self.model, options=Options(denoise=denoise, min_score=LEAST_SCORE))
+        pipeline = Pipeline.of(self.model, options=Options(denoise=denoise, min_score=LEAST_SCORE))
         pairs = []
         for number, labelled in enumerate(find_labelled([self.folder / name])):
             given = labelled.open()
             events = change(Events.join(given.chunks()), given.size, number)
-            recording = Recording.of(events, given.size)
-            results = list(backend.results(recording))
-            pairs.append(ALL_LABELS.pairs(labelled, results, backend.settings(recording)))
+            run = EventRun(pipeline, Recording.of(events, given.size))
+            pairs.append(ALL_LABELS.pairs(labelled, run.results(), run.settings))
         return pairs
 
     def score(self, pairs: list[list[Pair]], resamples: int = RESAMPLES) -> Scores:
@@ -138,7 +138,7 @@ def presence_figures(bench: Bench) -> Iterator[Figure]:
     yield _figure("False alarms a window, empty", scores, "false_alarm_rate")
 
     recordings = find_labelled([bench.folder / "pedro", bench.folder / "walkers"])
-    seen = [list(Backend(model=bench.model).windows(each.open())) for each in recordings]
+    seen = [list(EventRun(Pipeline.of(bench.model), each.open()).windows()) for each in recordings]
     packets = [packet for each in seen for packet in frame_packets(each, bench.model)]
     sent = sum(len(packet.to_bytes()) for packet in packets)
     raw = sum(4 * window.events for each in seen for window in each)

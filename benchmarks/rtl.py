@@ -11,7 +11,8 @@ from footfall import api
 from footfall.cosim.testbench.bench import Run, simulate
 from footfall.events.arrays import Size
 from footfall.events.recording import Recording
-from footfall.runner.backends import Backend
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.run import EventRun
 
 SIZE = Size(346, 260)
 WINDOWS = 20
@@ -30,7 +31,7 @@ def run() -> Iterator[Row]:
 
 def _cocotb(recording: Recording) -> float:
     """Cycles a second on the same design and words, without compiling and start-up."""
-    chip = Backend(model=api.load_model(), design="frontend").chip(recording)
+    chip = EventRun(Pipeline.of(design="frontend"), recording).chip()
     words = np.concatenate(list(chip.words(recording.chunks())))[:COCOTB_WORDS]
     ports = {"dropped": 0, "shell": 0}
     bench = Run(inputs={"i": words}, expect={"o": 0}, ports=ports, patience=10**6)

@@ -16,7 +16,8 @@ from footfall import api
 from footfall.events.arrays import Size
 from footfall.events.datasets import find_labelled
 from footfall.events.labels.boxes import Labels
-from footfall.runner.pipeline import KEEP_US, WEAK_SCORE
+from footfall.runner.pipeline import WEAK_SCORE
+from footfall.runner.run import KEEP_US
 from footfall.runner.scoring import LEAST_SCORE
 from footfall.spec.view import View
 from footfall.vision.matching import IGNORED, match, overlaps

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+import venv
 import zipfile
 from pathlib import Path
 
@@ -19,6 +20,13 @@ sys.modules["torch"] = sys.modules["brevitas"] = None
 from footfall.cli import main
 assert "unpacked" in main.__file__
 main.main()
+"""
+
+USER = """
+from footfall import api
+reveal_type(api.detect)
+api.detcet(1)
+api.detect("a.raw", bakend="rtl")
 """
 
 
@@ -38,3 +46,25 @@ def test_wheel(tmp_path):
 
     (tmp_path / "a.csv").write_text("t,x,y,p\n" + "".join(f"{n},{n % 9},5,1\n" for n in range(99)))
     assert json.loads(footfall("detect", "a.csv", "--size", "64x48"))["t_end_us"] == 40_000
+
+    (tmp_path / "user.py").write_text(USER)
+    checked = subprocess.run(
+        [sys.executable, "-m", "mypy", "--python-executable", bare_python(tmp_path), "user.py"],
+        cwd=tmp_path,
+        env={name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    signature, misspelt_name, misspelt_keyword, *_, summary = checked.stdout.splitlines()
+    assert "sources:" in signature and "Iterator[footfall.vision.results.Result]" in signature
+    assert 'no attribute "detcet"' in misspelt_name and '"bakend"' in misspelt_keyword
+    assert "2 errors" in summary
+
+
+def bare_python(folder):
+    """An environment that holds the unpacked wheel and nothing else."""
+    venv.create(folder / "venv")
+    (packages,) = folder.glob("venv/lib/*/site-packages")
+    (folder / "unpacked" / "footfall").rename(packages / "footfall")
+    return folder / "venv" / "bin" / "python"

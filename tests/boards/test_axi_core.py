@@ -24,7 +24,7 @@ from footfall.events.codecs import evt2, evt3, evt21
 from footfall.gateware.ports.axi import WAITING_WRITES, Address
 from footfall.golden.front_end.chain import windows
 from footfall.golden.packetiser import frame_packets, result_packet
-from footfall.runner.backends import Backend
+from footfall.runner.detector import Detector
 from footfall.runner.options import Options
 from footfall.spec.budgets import ULX3S_85F
 from footfall.spec.registers import REGISTER_MAP, register_values
@@ -72,7 +72,7 @@ async def axi(dut):
     options = Options(window_us=window_us, rotate=90, refractory_us=0, neighbours=1, min_score=0.4)
     how, golden = (
         options.settings(model.front_end, SENSOR),
-        Backend(model=model, name="golden", options=options),
+        Detector(model, backend="golden", min_score=options.min_score),
     )
     frames = list(windows([events], model.front_end, how))
     packets = [result_packet(n, w, golden.find(w), model) for n, w in enumerate(frames)]

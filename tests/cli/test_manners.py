@@ -15,7 +15,7 @@ from footfall.cli import options
 from footfall.cli.main import COMMANDS
 from footfall.cli.options import parse_duration_us
 from footfall.golden.front_end import hot_pixels
-from footfall.runner.backends import BackendName
+from footfall.runner.device import BackendName
 from footfall.spec.model import Design
 from footfall.spec.wire import link
 

@@ -9,7 +9,7 @@ from footfall import api
 from footfall.cli.main import main
 from footfall.events.errors import InputError
 from footfall.golden.packetiser import result_packet
-from footfall.runner.backends import Backend
+from footfall.runner.detector import Detector
 
 NAME = "<img src=x onerror=alert(1)><!--<script>$data&amp;"
 BUILD = {
@@ -65,7 +65,7 @@ def test_packets_give_the_boxes_of_their_recording(walk, page, tmp_path, kind):
     if kind == "frames":
         api.encode(walk, packets)
     else:
-        golden = Backend(model=api.load_model(), options=api.Options(min_score=0.01))
+        golden = Detector(api.load_model(), min_score=0.01)
         sent = (
             result_packet(number, window, golden.find(window), golden.model)
             for number, window in enumerate(api.frames(walk))

@@ -7,9 +7,10 @@ import pytest
 
 from footfall import api
 from footfall.cli.main import main
+from footfall.events.arrays import Events
 from footfall.events.errors import InputError
-from footfall.runner.pipeline import BASELINES
-from footfall.runner.tee import branch
+from footfall.runner.pipeline import BASELINES, Pipeline
+from footfall.runner.run import EventRun
 from footfall.spec.encodings import Grey, LogCount, Stack
 from footfall.spec.wire.code_table import CodeTable
 from footfall.vision.fusion.grey import grey_channel
@@ -51,11 +52,12 @@ def test_tracking_leaves_the_search_for_hot_pixels_its_own_pass(walk):
     assert len(detect(walk, api.Options(hot_pixels=True), track=True)) == 50
 
 
-def test_branches_share_one_pass(walk):
+def test_the_streams_of_a_run_share_one_pass(walk):
     recording = api.open_input(walk)
-    first, second = branch(recording, 2)
-    assert first.read() == second.read() == api.open_input(walk).read()
-    assert first.progress == recording.progress == 1
+    run = EventRun(Pipeline.of(), recording)
+    results, chunks = run.results(), run.chunks()
+    assert list(results) == detect(walk) and recording.progress == 1
+    assert Events.join(chunks) == api.open_input(walk).read()
 
 
 @pytest.fixture(scope="module")

@@ -3,23 +3,20 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Unpack
 
 from footfall.events.datasets import Labelled
 from footfall.events.errors import IncompleteError, InputError
-from footfall.runner.backends import Backend, BackendName
 from footfall.runner.batches.batch import Batch
-from footfall.runner.models import ModelLike, load_model
+from footfall.runner.device import DeviceKeywords
+from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
+from footfall.runner.run import EventRun
 from footfall.runner.scoring import ALL_LABELS, LEAST_SCORE, RESAMPLES, Evaluation, Paths, Scoring
 from footfall.runner.stages import NO_STAGES, Stages
-from footfall.spec.heads import BoxHead
-from footfall.system.progress import Progress, reporting
+from footfall.system.progress import Progress
 from footfall.vision.metrics.protocol import Pair, score_pairs
-
-if TYPE_CHECKING:
-    from footfall.boards.catalog import BoardLike
 
 _log = logging.getLogger(__name__)
 
@@ -28,9 +25,6 @@ def evaluate(
     sources: Paths,
     *,
     model: ModelLike = None,
-    backend: BackendName = "onnx",
-    board: "BoardLike" = None,
-    port: str | None = None,
     options: Options = DEFAULTS,
     stages: Stages = NO_STAGES,
     scoring: Scoring = ALL_LABELS,
@@ -38,20 +32,19 @@ def evaluate(
     batch: Batch | None = None,
     keep_going: bool = False,
     progress: Progress | None = None,
+    **device: Unpack[DeviceKeywords],
 ) -> Evaluation:
     """Run a model over labelled recordings, or folders of them, and score it.
 
     If some recordings are bad it raises `IncompleteError`, or with `keep_going` scores the rest.
     """
-    runner = Backend(model=load_model(model), name=backend, board=board, port=port, options=options)
-    pipeline = Pipeline.of(runner, stages)
+    pipeline = Pipeline.of(model, options=options, stages=stages, **device)
     items = _held_out(scoring.find(sources, options))
     job = _Pairs(pipeline.down_to(min(LEAST_SCORE, pipeline.min_score)), scoring)
-    batch = Batch(jobs=1, resume=False) if port else batch or Batch()
     recordings: list[list[Pair]] = []
     failure = None
     try:
-        for pairs in batch.map(job, items, progress):
+        for pairs in pipeline.device.batch(batch).map(job, items, progress):
             recordings.append(pairs)
     except IncompleteError as error:
         if not keep_going:
@@ -63,7 +56,7 @@ def evaluate(
         )
     if silent := sum(not pair.answered for pairs in recordings for pair in pairs):
         _log.warning("%d labelled window(s) hold no event; their people count as missed", silent)
-    presence = not isinstance(runner.model.head, BoxHead)
+    presence = not pipeline.gives_boxes
     return Evaluation(
         model=pipeline.name,
         min_score=pipeline.min_score,
@@ -81,9 +74,8 @@ class _Pairs:
         # A copy, so that the file and its labels are let go once it is scored.
         item = replace(item)
         recording, _ = item.open(), item.labels
-        results = reporting(self.pipeline.results(recording), recording, progress)
-        settings = self.pipeline.backend.options.unmasked(self.pipeline.front_end, recording.size)
-        yield self.scoring.pairs(item, results, settings)
+        run = EventRun(self.pipeline, recording, progress)
+        yield self.scoring.pairs(item, run.results(), run.settings)
 
 
 def _held_out(items: list[Labelled]) -> list[Labelled]:

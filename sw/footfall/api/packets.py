@@ -3,43 +3,40 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Unpack
 
 import numpy as np
 
 from footfall.events.errors import InputError
 from footfall.golden.packetiser import frame_packets
 from footfall.golden.unpacker import unpack
-from footfall.runner.backends import Backend, BackendName
+from footfall.runner.device import DeviceKeywords
 from footfall.runner.inputs import Input, input_files, is_packet_file, open_input
 from footfall.runner.models import ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.packet_files import check_packet_options, read_packets
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.run import EventRun
 from footfall.spec.window import Window
 from footfall.system.output import whole_file
-from footfall.system.progress import Progress, reporting
-
-if TYPE_CHECKING:
-    from footfall.boards.catalog import BoardLike
+from footfall.system.progress import Progress
 
 
 def frames(
     source: Input,
     *,
     model: ModelLike = None,
-    backend: BackendName = "golden",
-    board: "BoardLike" = None,
-    port: str | None = None,
     options: Options = DEFAULTS,
     progress: Progress | None = None,
+    **device: Unpack[DeviceKeywords],
 ) -> Iterator[Window]:
     """Each window of a recording or packet file, with the frame that the network takes."""
     if is_packet_file(source):
         check_packet_options(source, options)
         return decode(Path(str(source)), model=model, progress=progress)
-    recording = open_input(source, options)
-    runner = _front_end(model, backend, board, port, options)
-    return reporting(runner.windows(recording), recording, progress)
+    return EventRun(
+        _front_end(model, options, device), open_input(source, options), progress
+    ).windows()
 
 
 def encode(
@@ -47,24 +44,20 @@ def encode(
     output: str | os.PathLike[str],
     *,
     model: ModelLike = None,
-    backend: BackendName = "golden",
-    board: "BoardLike" = None,
-    port: str | None = None,
     options: Options = DEFAULTS,
     progress: Progress | None = None,
+    **device: Unpack[DeviceKeywords],
 ) -> int:
     """Write exactly the bytes that the `frontend` design sends, and return how many."""
-    recording = open_input(source, options)
-    runner = _front_end(model, backend, board, port, options)
-    if runner.grey:
-        raise InputError(f"The model {runner.model.name} has a grey channel, which no chip sends.")
-    if runner.on_chip:
-        packets = runner.packets(recording)
-    else:
-        packets = frame_packets(runner.windows(recording), runner.model)
-    inputs = input_files([recording.path], model=model, board=board, options=options)
+    recording, pipeline = open_input(source, options), _front_end(model, options, device)
+    if pipeline.grey:
+        raise InputError(f"The model {pipeline.name} has a grey channel, which no chip sends.")
+    run = EventRun(pipeline, recording, progress)
+    on_chip = pipeline.device.on_chip
+    packets = run.packets() if on_chip else frame_packets(run.windows(), pipeline.model)
+    inputs = input_files([recording.path], model=model, board=device.get("board"), options=options)
     with whole_file(Path(output), inputs=inputs) as scratch, scratch.open("wb") as file:
-        size = sum(file.write(p.to_bytes()) for p in reporting(packets, recording, progress))
+        size = sum(file.write(packet.to_bytes()) for packet in packets)
         if not size:
             raise InputError(
                 f"{recording.name}: it holds no event, so there is no packet to write."
@@ -107,14 +100,8 @@ def save_frames(
     return count
 
 
-def _front_end(
-    model: ModelLike, name: BackendName, board: "BoardLike", port: str | None, options: Options
-) -> Backend:
-    return Backend(
-        model=load_model(model),
-        name=name,
-        design="frontend",
-        board=board,
-        port=port,
-        options=options,
-    )
+def _front_end(model: ModelLike, options: Options, device: DeviceKeywords) -> Pipeline:
+    if device.get("design") not in (None, "frontend"):
+        raise InputError("Only the design 'frontend' sends frames. Leave out --design.")
+    device["design"] = "frontend"
+    return Pipeline.of(model, options=options, **device)

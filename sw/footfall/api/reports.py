@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 from footfall.events.open import find_recordings
 from footfall.report.page import read_build, render_page
 from footfall.report.run import ReportRun
-from footfall.runner.backends import Backend, BackendName
+from footfall.runner.device import DeviceKeywords
 from footfall.runner.inputs import input_files, is_packet_file, open_input
-from footfall.runner.models import ModelLike, load_model
+from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.scoring import ALL_LABELS, Scoring
@@ -17,38 +17,35 @@ from footfall.runner.stages import NO_STAGES, Stages
 from footfall.system.output import whole_file
 from footfall.system.progress import Progress, part_of
 
-if TYPE_CHECKING:
-    from footfall.boards.catalog import BoardLike
-
 
 def report(
     source: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
     model: ModelLike = None,
-    backend: BackendName = "onnx",
-    board: "BoardLike" = None,
-    port: str | None = None,
     build: str | os.PathLike[str] | None = None,
     options: Options = DEFAULTS,
     stages: Stages = NO_STAGES,
     scoring: Scoring = ALL_LABELS,
     progress: Progress | None = None,
+    **device: Unpack[DeviceKeywords],
 ) -> None:
     """Write a page about a recording, a folder of them or a packet file, in under about 10 MB.
 
     It has a player, the event rate and packet size over time, and accuracy where there are labels.
     `build` is the folder of a build, or its `report.json`.
     """
-    runner = Backend(model=load_model(model), name=backend, board=board, port=port, options=options)
-    run = ReportRun(Pipeline.of(runner, stages), scoring)
+    pipeline = Pipeline.of(model, options=options, stages=stages, **device)
+    run = ReportRun(pipeline, scoring)
     paths = find_recordings([source])
     found = [] if is_packet_file(source) else scoring.find(source, options, required=False)
     labelled = {item.path: item for item in found}
     builds = [Path(build) / "report.json" if Path(build).is_dir() else Path(build)] if build else []
     data: dict[str, Any] = {"build": read_build(builds[0]) if builds else None}
     read = [*paths, *builds, *(path for item in labelled.values() for path in item.files)]
-    inputs = input_files(read, model=model, board=board, options=options, stages=stages)
+    inputs = input_files(
+        read, model=model, board=device.get("board"), options=options, stages=stages
+    )
     with whole_file(Path(output), inputs=inputs) as scratch:
         for done, path in enumerate(paths):
             advance = part_of(progress, done, len(paths))

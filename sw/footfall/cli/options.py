@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from footfall.cli.startup import explain_compiling, import_numba_without_blas
+from footfall.cli.startup import explain_compiling
 from footfall.events.options import WordFormat
 
 Inputs = Annotated[
@@ -25,19 +25,20 @@ Design = Annotated[
     Literal["frontend", "presence", "detector"] | None,
     typer.Option(help="How much runs on the chip. By default, the whole model."),
 ]
-FrontEndDesign = Annotated[
-    Literal["frontend"], typer.Option(hidden=True, help="The one design that sends frames.")
-]
 Board = Annotated[
     str | None,
     typer.Option(help="The board. By default icebreaker for presence, and otherwise ulx3s-85f."),
 ]
-Sensor = Annotated[
-    Literal["none", "aer", "genx320"], typer.Option(help="A sensor port, beside the host link.")
-]
 Backend = Annotated[
     Literal["onnx", "golden", "rtl", "hls", "board"],
     typer.Option(help="What runs the model. All give the same results."),
+]
+Port = Annotated[
+    str | None, typer.Option(help="The board's serial port, or sim for a virtual board.")
+]
+Baud = Annotated[int | None, typer.Option(help="The rate that the bitstream was built for.")]
+Sensor = Annotated[
+    Literal["none", "aer", "genx320"], typer.Option(help="A sensor port, beside the host link.")
 ]
 Jobs = Annotated[
     int | None,
@@ -56,9 +57,6 @@ PersonClass = Annotated[
 ]
 LabelRate = Annotated[
     float | None, typer.Option(metavar="HZ", help="The rate of labels that are numbered by frame.")
-]
-Port = Annotated[
-    str | None, typer.Option(help="The board's serial port, or sim for a virtual board.")
 ]
 BAUD = 3_000_000
 """That of `spec.wire.link`, which is too slow to import for --help."""
@@ -156,6 +154,16 @@ _FRONT_END = [
     _front_end("count_shift", int | None, None, help="Halve the counts this many times."),
 ]
 _SCORE = [_option("min_score", float | None, None, help="The least score to report, 0 to 1.")]
+_DEVICE = [
+    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+    for name, annotation, default in (
+        ("backend", Backend, "onnx"),
+        ("design", Design, None),
+        ("board", Board, None),
+        ("port", Port, None),
+        ("baud", Baud, None),
+    )
+]
 
 Command = Callable[..., None]
 
@@ -180,13 +188,13 @@ def gathering(
 
 
 def _options(**values: Any) -> object:
-    import_numba_without_blas()
     explain_compiling()
     from footfall.runner.options import Options
 
     return Options(**values)
 
 
+with_device = gathering("device", _DEVICE, dict)
 with_reading_options = gathering("options", _READING, _options)
 with_front_end_options = gathering("options", _READING + _FRONT_END, _options)
 with_all_options = gathering("options", _SCORE + _READING + _FRONT_END, _options)

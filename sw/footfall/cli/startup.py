@@ -9,7 +9,6 @@ import time
 
 _IMPORTED_OBJECTS = 500_000
 _PATIENCE_S = 2
-_BLAS = "scipy.linalg.cython_blas"
 
 
 def collect_garbage_later() -> None:
@@ -23,17 +22,6 @@ def collect_garbage_later() -> None:
     gc.set_threshold(_IMPORTED_OBJECTS)
     gc.callbacks.append(resume)
     atexit.register(gc.freeze)
-
-
-def import_numba_without_blas() -> None:
-    """numba would import all of `scipy.linalg` for `np.convolve`, which no kernel here uses."""
-    if _BLAS in sys.modules:
-        return
-    sys.modules[_BLAS] = None  # type: ignore[assignment]
-    try:
-        import numba.np.arraymath  # noqa: F401
-    finally:
-        del sys.modules[_BLAS]
 
 
 def explain_compiling() -> None:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
-from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +19,14 @@ from footfall.golden.packetiser import frame_packets
 from footfall.golden.unpacker import unpack
 from footfall.report.digest import Clips, Timeline, events_png, frame_png
 from footfall.report.figures import figure_rows, what_was_scored
-from footfall.runner.packet_files import check_fits_packets, read_packets
 from footfall.runner.pipeline import Pipeline
+from footfall.runner.run import EventRun, PacketRun, open_run
 from footfall.runner.scoring import LEAST_SCORE, RESAMPLES, Scoring
 from footfall.spec.heads import BoxHead
 from footfall.spec.settings import Settings
 from footfall.spec.view import View
 from footfall.spec.window import Window
-from footfall.system.progress import Progress, reporting
+from footfall.system.progress import Progress
 from footfall.vision.metrics.protocol import Pair, score_pairs
 from footfall.vision.results import Result
 
@@ -53,8 +52,8 @@ class ReportRun:
 
     def read(self, recording: Recording, item: Labelled | None, progress: Progress) -> None:
         """Take in one recording, and its labels if it has any."""
-        settings, first = self.pipeline.settings(recording), self.timeline.windows
-        results = reporting(self._results(recording, settings), recording, progress)
+        run, first = EventRun(self._generous, recording, progress), self.timeline.windows
+        settings, results = run.settings, self._results(run)
         if not item:
             deque(results, maxlen=0)
         elif pairs := self.scoring.pairs(item, results, settings):
@@ -65,16 +64,15 @@ class ReportRun:
                     frame["truth"] = pair.truth[:, :4].round(1).tolist()
                     frame["ignore"] = pair.ignore[:, :4].round(1).tolist()
 
-    def _results(self, recording: Recording, settings: Settings) -> Iterator[Result]:
-        pipeline = self.pipeline
-        self._note(settings.view, recording.format, _front_end_rows(settings))
-        for_results, for_frames, for_pictures = pipeline.branch(recording, 3)
-        cursor = EventCursor(self._marked(for_pictures, settings))
-        frames = windows(for_frames.chunks(), pipeline.front_end, settings)
+    def _results(self, run: EventRun) -> Iterator[Result]:
+        pipeline, settings = self.pipeline, run.settings
+        self._note(settings.view, run.recording.format, _front_end_rows(settings))
+        cursor = EventCursor(self._marked(run.chunks(), settings))
+        frames = windows(run.chunks(), pipeline.front_end, settings)
         result = None
-        for result, window in zip(self._generous.results(for_results), frames, strict=True):
+        for result, window in zip(run.results(), frames, strict=True):
             pieces = cursor.between(window.t_start_us, window.t_end_us)
-            packets = frame_packets([window], pipeline.backend.model, first=self.timeline.windows)
+            packets = frame_packets([window], pipeline.model, first=self.timeline.windows)
             size = sum(len(packet.to_bytes()) for packet in packets)
             self._add(result, window, size, partial(_marked_png, pieces, window))
             yield result
@@ -82,11 +80,10 @@ class ReportRun:
 
     def read_packets(self, path: Path, progress: Progress) -> None:
         """Take in a packet file. It holds no events, so the pictures show its frames."""
-        backend = self.pipeline.backend
-        check_fits_packets(path, backend)
-        for_results, for_frames, packets = tee(read_packets(path, progress), 3)
-        results = self._generous.results_of_packets(for_results, path.name)
-        frames = unpack(for_frames, str(path), backend.model, blank_results=True)
+        run = open_run(self._generous, path, progress)
+        assert isinstance(run, PacketRun)
+        packets, results = run.packets(), run.results()
+        frames = unpack(run.packets(), str(path), self.pipeline.model, blank_results=True)
         sizes = (len(packet.to_bytes()) for packet in packets if packet.is_window)
         result = None
         for result, window, size in zip(results, frames, sizes, strict=True):
@@ -105,7 +102,7 @@ class ReportRun:
             ("Frame", f"{frame.width}x{frame.height}, {frame.channels} x {frame.bits} bits a cell"),
             *front_end,
             ("Least score", f"{pipeline.min_score:.3g}"),
-            ("Back end", ", ".join([pipeline.backend.name, *(name for name, on in used if on)])),
+            ("Back end", ", ".join([pipeline.device.backend, *(name for name, on in used if on)])),
         ]
         for name, value in rows:
             self.settings.setdefault(name, {})[value] = None
@@ -117,10 +114,10 @@ class ReportRun:
             self.totals["dropped"] += last.dropped
             self.crossings += np.array(last.crossings, int).reshape(-1, 2)
 
-    def _marked(self, recording: Recording, settings: Settings) -> Iterator[Events]:
+    def _marked(self, chunks: Iterator[Events], settings: Settings) -> Iterator[Events]:
         """The events, with 2 added to the polarity of those that the front end removes."""
         front_end = FrontEndModel(self.pipeline.front_end, settings)
-        for events in recording.chunks():
+        for events in chunks:
             keep = front_end.verdicts(events)
             self.totals["events"] += len(keep)
             self.totals["kept"] += int(np.count_nonzero(keep))
@@ -157,11 +154,11 @@ class ReportRun:
         self.timeline.add(seconds, *rates, size, people)
         self.totals["packet_bytes"] += size
         self.totals["with_people"] += people > 0
-        self.period_us = self.pipeline.backend.options.stride_us or 1e6 / per_second
+        self.period_us = self.pipeline.options.stride_us or 1e6 / per_second
 
     def to_dict(self) -> dict[str, Any]:
         pipeline, frames = self.pipeline, self.clips.frames
-        presence = not isinstance(pipeline.backend.model.head, BoxHead)
+        presence = not isinstance(pipeline.model.head, BoxHead)
         return {
             "model": pipeline.name,
             "version": version("footfall"),

@@ -2,70 +2,56 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from footfall.boards.catalog import BoardLike, find_board
+from footfall.boards.catalog import find_board
 from footfall.boards.host import session
 from footfall.boards.host.link import Link, Status
 from footfall.boards.host.serial_port import SerialPort, VirtualPort
+from footfall.events.arrays import Events
 from footfall.events.errors import InputError
-from footfall.runner.inputs import Input, open_input
+from footfall.runner.device import Device
 from footfall.runner.models import SHIPPED, ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
-from footfall.spec.model import Design, Model
+from footfall.runner.pipeline import Pipeline
+from footfall.spec.model import Model
 from footfall.spec.registers import register_values
-from footfall.spec.wire.link import BAUD, SENSOR_SIZES
+from footfall.spec.settings import Settings
+from footfall.spec.wire.link import SENSOR_SIZES
 from footfall.spec.wire.packets import Packet
-from footfall.system.progress import Progress, reporting
 
 
-def board_packets(
-    port: str,
-    model: ModelLike = None,
-    design: Design | None = None,
-    source: Input | None = None,
-    options: Options = DEFAULTS,
-    *,
-    board: BoardLike = None,
-    baud: int | None = None,
-    seconds: float | None = None,
-    progress: Progress | None = None,
+def replayed(
+    pipeline: Pipeline, settings: Settings, min_logit: int, chunks: Iterable[Events]
 ) -> Iterator[Packet]:
-    """A board's packets for a recording, or without one for its sensor, for `seconds` or to Ctrl-C.
+    """A board's packets for these events."""
+    with connect(pipeline.device, pipeline.model, pipeline.options) as link:
+        link.open()
+        session.check_bitstream(link, pipeline.model, pipeline.device.design)
+        yield from session.replay(link, pipeline.model, settings, min_logit, chunks)
 
-    A bitstream of another model or design is refused; with no `model`, any shipped one will do.
-    Lost windows and dropped events are logged. If the board resets or goes silent, this yields all
-    that came before and raises `CheckFailedError`. `board` matters only to the virtual board.
-    """
-    if seconds is not None and (source is not None or not seconds > 0):
-        raise InputError("--seconds takes a positive time, and is for a live sensor only.")
-    if source is None and port == "sim":
+
+def sensor_packets(
+    device: Device, model: Model, options: Options, seconds: float | None = None
+) -> Iterator[Packet]:
+    """The packets of a board's own sensor, for `seconds` or until Ctrl-C."""
+    if device.port == "sim":
         raise InputError("The virtual board has no sensor. Give it a recording to replay.")
-    recording = None if source is None else open_input(source, options)
-    with connect(
-        port, baud=baud or BAUD, model=model, design=design, board=board, options=options
-    ) as link:
+    if options.hot_pixels and not options.hot_pixels_from:
+        raise InputError("For a live sensor, give --hot-pixels-from a recording of it.")
+    with connect(device) as link:
         status = link.open()
-        loaded = recognise_model(status, model) or load_model(model, design=design)
-        session.check_bitstream(link, loaded, design)
-        if recording is None and status.sensor == "none":
+        session.check_bitstream(link, model, device.design)
+        if status.sensor == "none":
             raise InputError(
-                f"{port}: this bitstream has no sensor port. Give a recording to replay, or build "
-                "it with --sensor."
+                f"{device.port}: this bitstream has no sensor port. Give a recording to replay, "
+                "or build it with --sensor."
             )
-        if recording is None and options.hot_pixels and not options.hot_pixels_from:
-            raise InputError("For a live sensor, give --hot-pixels-from a recording of it.")
-        seen = recording or options.sensor or SENSOR_SIZES[status.sensor]
-        settings = options.settings(loaded.front_end, seen)
-        min_logit = loaded.head.min_logit(options.min_score)
-        if recording is None:
-            with _on_interrupt(link.stop_listening):
-                yield from session.live(link, loaded, settings, min_logit, seconds)
-            return
-        # The link is slow, so small chunks keep the progress moving.
-        packets = session.replay(link, loaded, settings, min_logit, recording.chunks(1 << 14))
-        yield from reporting(packets, recording, progress)
+        settings = options.settings(model.front_end, options.sensor or SENSOR_SIZES[status.sensor])
+        min_logit = model.head.min_logit(options.min_score)
+        with _on_interrupt(link.stop_listening):
+            yield from session.live(link, model, settings, min_logit, seconds)
 
 
 @contextmanager
@@ -96,28 +82,20 @@ def recognise_model(status: Status, model: ModelLike) -> Model | None:
 
 
 @contextmanager
-def connect(
-    port: str,
-    *,
-    baud: int = BAUD,
-    model: ModelLike = None,
-    design: Design | None = None,
-    board: BoardLike = None,
-    options: Options = DEFAULTS,
-) -> Iterator[Link]:
-    """The link to a board. What follows `baud` says what a virtual board is to run."""
-    if port != "sim":
-        line = SerialPort(port, baud)
+def connect(device: Device, model: ModelLike = None, options: Options = DEFAULTS) -> Iterator[Link]:
+    """The link to a board. `model` and `options` say what a virtual board is to run."""
+    if device.port != "sim":
+        line = SerialPort(str(device.port), device.link_baud)
     else:
         from footfall.boards.bitstream.top import Target
 
-        loaded = load_model(model, design=design)
-        design = loaded.design(design)
+        loaded = load_model(model, design=device.design)
+        design = loaded.design(device.design)
         # Only the overlap and the mask are built in, so one compilation serves other options.
         timing = Options(window_us=options.window_us, stride_us=options.stride_us)
         size, plain = SENSOR_SIZES["none"], Options(hot_pixels=options.masks)
         target = Target(
-            board=find_board(board, design),
+            board=find_board(device.board, design),
             model=loaded,
             design=design,
             max_overlap=timing.settings(loaded.front_end, size).overlap,

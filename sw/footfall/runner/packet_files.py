@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from footfall.events.errors import InputError
-from footfall.runner.backends import Backend
 from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.pipeline import Pipeline
 from footfall.spec.wire.packet_reader import PacketReader
 from footfall.spec.wire.packets import Packet
 from footfall.system.progress import Progress
@@ -45,10 +45,10 @@ def read_packets(path: Path, progress: Progress | None = None) -> Iterator[Packe
         _log.warning("%s: the stream begins again %d time(s)", path, reader.restarts)
 
 
-def check_fits_packets(path: Path, backend: Backend) -> None:
+def check_fits_packets(path: Path, pipeline: Pipeline) -> None:
     """Refuse a back end that needs events, or that has options for them."""
-    check_packet_options(path, backend.options)
-    if backend.on_chip:
+    check_packet_options(path, pipeline.options)
+    if pipeline.device.on_chip:
         raise InputError(f"{path}: a chip takes events, not packets. Use --backend onnx.")
 
 

@@ -1,42 +1,39 @@
-"""One pass over a recording for several readers, since a pipe can be read only once."""
+"""One pass over a stream for several readers, since a pipe can be read only once."""
 
 import threading
 from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar
 
-from footfall.events.arrays import Events
-from footfall.events.recording import Recording
-
-
-class _Branch(Recording):
-    def __init__(self, trunk: Recording, chunks: Iterator[Events]) -> None:
-        self._trunk, self._chunks = trunk, chunks
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._trunk, name)
-
-    def chunks(self, chunk_events: int = 0) -> Iterator[Events]:
-        return self._chunks
+_T = TypeVar("_T")
 
 
-def branch(recording: Recording, count: int) -> list[Recording]:
-    """Recordings that can each be read once. A chunk is held until all have passed it.
+class Tee(Generic[_T]):
+    """An item is held until every branch has passed it.
 
     `itertools.tee` would hold dozens of chunks more, and a board's link reads in its own thread.
     """
-    source, lock = recording.chunks(), threading.Lock()
-    queues: list[deque[Events]] = [deque() for _ in range(count)]
 
-    def read(queue: deque[Events]) -> Iterator[Events]:
+    def __init__(self, items: Iterable[_T]) -> None:
+        self._items = iter(items)
+        self._queues: list[deque[_T]] = []
+        self._lock = threading.Lock()
+        self._started = False
+
+    def branch(self) -> Iterator[_T]:
+        """All the items. Every branch must be made before any is read."""
+        assert not self._started, "this branch would miss the first items"
+        self._queues.append(deque())
+        return self._read(self._queues[-1])
+
+    def _read(self, queue: deque[_T]) -> Iterator[_T]:
+        self._started = True
         while True:
             if not queue:
-                with lock:
-                    if not queue and (events := next(source, None)) is not None:
-                        for each in queues:
-                            each.append(events)
+                with self._lock:
+                    if not queue and (item := next(self._items, None)) is not None:
+                        for each in self._queues:
+                            each.append(item)
             if not queue:
                 return
             yield queue.popleft()
-
-    return [_Branch(recording, read(queue)) for queue in queues]

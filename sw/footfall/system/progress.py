@@ -31,3 +31,5 @@ def reporting(
         yield item
         if progress:
             progress(recording.progress)
+    if progress:
+        progress(recording.progress)

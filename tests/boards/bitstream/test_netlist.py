@@ -18,7 +18,7 @@ from footfall.cosim import tools
 from footfall.golden.front_end.chain import windows
 from footfall.golden.packetiser import frame_packets, result_packet
 from footfall.golden.replay import replay_words
-from footfall.runner.backends import Backend
+from footfall.runner.detector import Detector
 from footfall.runner.options import Options
 from footfall.spec.registers import register_values
 from footfall.spec.wire.link import BlockKind, block
@@ -63,7 +63,7 @@ def test_the_netlist_of_a_whole_shell_gives_the_golden_packets(design, tmp_path)
     events = scattered(2, count=60, span_us=190)
     events = replace(events, x=events.x // 2, y=events.y // 2)
     frames = list(windows([events], front_end, how))
-    golden = Backend(model=model, name="golden")
+    golden = Detector(model, backend="golden")
     packets = [result_packet(n, w, golden.find(w), model) for n, w in enumerate(frames)]
     packets = frame_packets(frames, model) if design == "frontend" else packets
     expected = b"".join(packet.to_bytes() for packet in packets)

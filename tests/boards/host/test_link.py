@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -20,8 +21,8 @@ from footfall.events.errors import CheckFailedError, InputError
 from footfall.events.recording import Recording
 from footfall.golden.front_end.chain import windows
 from footfall.golden.packetiser import frame_packets
-from footfall.runner.backends import Backend
 from footfall.runner.board import connect
+from footfall.runner.device import Device
 from footfall.spec.wire.link import BlockKind, block
 from footfall.spec.wire.packet_reader import PacketReader
 from footfall.spec.wire.packets import SYNC
@@ -39,7 +40,9 @@ GOLDEN = [p.to_bytes() for p in frame_packets(windows([EVENTS], FRONT_END, SETTI
 
 @pytest.fixture
 def link():
-    with connect("sim", model=MODEL, design="frontend", board=BOARD) as link:
+    with connect(
+        Device(backend="board", port="sim", design="frontend", board=BOARD), MODEL
+    ) as link:
         link.port.retry_s, link.port.patience_s = 0.004, 0.1
         yield link
 
@@ -74,9 +77,9 @@ def test_detect_through_the_virtual_board_equals_golden(design):
         return
     recording = Recording.of(scattered(1, count=900, size=Size(64, 40)), Size(64, 40))
     options = api.Options(window_us=2000, rotate=90, neighbours=1, min_score=0.3)
-    golden = Backend(model=chosen, name="golden", options=options)
-    results = list(replace(golden, name="board", port="sim").results(recording))
-    assert results == list(golden.results(recording)) and len(results) == 4
+    detect = partial(api.detect, recording, model=chosen, options=options)
+    results = list(detect(backend="board", port="sim"))
+    assert results == list(detect(backend="golden")) and len(results) == 4
 
 
 def test_damage_on_the_way_up_changes_nothing(link):

@@ -2,22 +2,27 @@
 
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from footfall.boards.catalog import BOARDS, BoardLike, find_board
 from footfall.boards.host import sensor_script
 from footfall.boards.host.loader import load
 from footfall.boards.host.serial_port import serial_ports
 from footfall.events.errors import CheckFailedError, InputError
-from footfall.runner.board import board_packets, connect, recognise_model
-from footfall.runner.inputs import Input, input_files
-from footfall.runner.models import ModelLike
+from footfall.runner.board import connect, recognise_model, sensor_packets
+from footfall.runner.device import BoardKeywords, Device
+from footfall.runner.inputs import Input, input_files, open_input
+from footfall.runner.models import ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.run import EventRun
 from footfall.spec.model import Design
-from footfall.spec.wire.link import BAUD
+from footfall.spec.wire.packets import Packet
 from footfall.system.output import until_failure, whole_file
+from footfall.system.progress import Progress
 
 
 def list_boards() -> dict[str, Any]:
@@ -56,15 +61,13 @@ def board_status(
     port: str,
     *,
     model: ModelLike = None,
-    design: Design | None = None,
-    board: BoardLike = None,
-    baud: int = BAUD,
+    **device: Unpack[BoardKeywords],
 ) -> dict[str, Any]:
     """What a board runs and what it has counted. This changes nothing on the board.
 
     The result's `model` is the name of the shipped or given model that it runs, or None.
     """
-    with connect(port, baud=baud, model=model, design=design, board=board) as link:
+    with connect(Device(backend="board", port=port, **device), model) as link:
         status = link.ask()
     known = recognise_model(status, model)
     return asdict(status) | {
@@ -75,15 +78,47 @@ def board_status(
 
 
 def configure_sensor(
-    port: str, script: str | os.PathLike[str], *, baud: int = BAUD
+    port: str, script: str | os.PathLike[str], *, baud: int | None = None
 ) -> list[tuple[int, int]]:
     """Play a register script over the board's I2C bridge; return each (address, value) it reads."""
     steps = sensor_script.read_script(Path(script))
     if port == "sim":
         raise InputError("The virtual board has no sensor to configure. Give a real board's port.")
-    with connect(port, baud=baud) as link:
+    with connect(Device(backend="board", port=port, baud=baud)) as link:
         link.open()
         return list(sensor_script.play(link, steps))
+
+
+def board_packets(
+    port: str,
+    model: ModelLike = None,
+    design: Design | None = None,
+    source: Input | None = None,
+    options: Options = DEFAULTS,
+    *,
+    board: BoardLike = None,
+    baud: int | None = None,
+    seconds: float | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Packet]:
+    """A board's packets for a recording, or without one for its sensor, for `seconds` or to Ctrl-C.
+
+    A bitstream of another model or design is refused; with no `model`, any shipped one will do.
+    Lost windows and dropped events are logged. If the board resets or goes silent, this yields all
+    that came before and raises `CheckFailedError`. `board` matters only to the virtual board.
+    """
+    if seconds is not None and (source is not None or not seconds > 0):
+        raise InputError("--seconds takes a positive time, and is for a live sensor only.")
+    device = Device(backend="board", port=port, design=design, board=board, baud=baud)
+    recording = None if source is None else open_input(source, options)
+    if model is None and port != "sim":
+        with connect(device) as link:
+            model = recognise_model(link.ask(), None)
+    if recording is None:
+        yield from sensor_packets(device, load_model(model, design=design), options, seconds)
+    else:
+        pipeline = Pipeline.of(model, options=options, **vars(device))
+        yield from EventRun(pipeline, recording, progress).packets()
 
 
 def record(
@@ -92,16 +127,20 @@ def record(
     source: Input | None = None,
     *,
     model: ModelLike = None,
-    design: Design | None = None,
     options: Options = DEFAULTS,
-    **more: Any,
+    seconds: float | None = None,
+    progress: Progress | None = None,
+    **device: Unpack[BoardKeywords],
 ) -> int:
     """Write `board_packets` to a packet file, and return the number of windows in it.
 
     If the board resets or goes silent, the windows so far are written before the error is raised.
     """
-    inputs = input_files([source], model=model, board=more.get("board"), options=options)
-    packets, windows = board_packets(port, model, design, source, options, **more), 0
+    inputs = input_files([source], model=model, board=device.get("board"), options=options)
+    packets = board_packets(
+        port, model, source=source, options=options, seconds=seconds, progress=progress, **device
+    )
+    windows = 0
     try:
         with until_failure(packets) as kept, whole_file(Path(output), inputs=inputs) as scratch:
             with scratch.open("wb") as file:

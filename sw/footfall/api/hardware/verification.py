@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -14,20 +13,19 @@ from footfall.cosim.chip import Sent
 from footfall.cosim.diagnosis import Mismatch, diagnose, save_waves
 from footfall.events.arrays import Events
 from footfall.events.errors import InputError
-from footfall.events.recording import Recording
 from footfall.gateware.core import latency_cycles
 from footfall.golden.front_end.chain import windows
 from footfall.golden.packetiser import frame_packets, result_packet
-from footfall.runner.backends import Backend
 from footfall.runner.inputs import Inputs, input_files, input_paths, open_input
-from footfall.runner.models import ModelLike, load_model
+from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
-from footfall.runner.tee import branch
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.run import EventRun
 from footfall.spec.model import Design
 from footfall.spec.window import Window
 from footfall.spec.wire.packets import Packet
 from footfall.system.output import check_output
-from footfall.system.progress import Progress, part_of, reporting
+from footfall.system.progress import Progress, part_of
 
 if TYPE_CHECKING:
     from footfall.boards.catalog import BoardLike
@@ -70,9 +68,8 @@ def verify(
 
     On a mismatch, `waves` gets a VCD file of the cycles around it.
     """
-    loaded = load_model(model, design=design)
-    design = loaded.design(design)
-    golden = Backend(model=loaded, name="golden", design=design, board=board, options=options)
+    pipeline = Pipeline.of(model, options=options, backend="golden", design=design, board=board)
+    design = pipeline.design
     paths = input_paths(sources)
     if waves:
         read = input_files(paths or [], model=model, board=board, options=options)
@@ -82,16 +79,15 @@ def verify(
         design=design,
         board=budget.name,
         clock_mhz=budget.clock_mhz,
-        latency_cycles=latency_cycles(loaded, design, budget),
+        latency_cycles=latency_cycles(pipeline.model, design, budget),
     )
     inputs: list = [sources] if paths is None else paths
     for done, source in enumerate(inputs):
-        recording = open_input(source, options)
-        totals = _compare(golden, recording, total)
-        [total] = deque(reporting(totals, recording, part_of(progress, done, len(inputs))), 1)
+        run = EventRun(pipeline, open_input(source, options), part_of(progress, done, len(inputs)))
+        total = _compare(run, total)
         if total.mismatch:
             if waves:
-                save_waves(golden.chip(recording), recording.chunks, total.mismatch, Path(waves))
+                save_waves(run.chip(), run.recording.chunks, total.mismatch, Path(waves))
             return total
     if not total.events:
         raise InputError("The input holds no event, so there is nothing to verify.")
@@ -100,14 +96,14 @@ def verify(
     return total
 
 
-def _compare(golden: Backend, recording: Recording, before: Verification) -> Iterator[Verification]:
-    """The running totals, after each packet and at the end."""
-    chip, events, number = golden.chip(recording), 0, 0
-    for_golden, for_chip = branch(recording, 2)
+def _compare(run: EventRun, before: Verification) -> Verification:
+    """The totals after this run, or up to its first mismatch."""
+    chip, events, number, recording = run.chip(), 0, 0, run.recording
+    for_golden, for_chip = run.chunks(), run.chunks()
 
     def counted() -> Iterator[Events]:
         nonlocal events
-        for chunk in for_golden.chunks():
+        for chunk in for_golden:
             events += len(chunk)
             yield chunk
 
@@ -120,24 +116,23 @@ def _compare(golden: Backend, recording: Recording, before: Verification) -> Ite
             cycles=before.cycles + simulator.cycles,
         )
 
-    expected = _packets(golden, windows(counted(), chip.model.front_end, chip.settings))
+    expected = _packets(run, windows(counted(), chip.model.front_end, chip.settings))
     with chip.simulator() as simulator:
-        for ours, sent in zip_longest(expected, chip.run(simulator, for_chip.chunks())):
+        for ours, sent in zip_longest(expected, chip.run(simulator, for_chip)):
             (window, packet), sent = ours or (None, None), sent or Sent(b"", [])
             data = packet.to_bytes() if packet else b""
             if data != sent.data:
                 found = diagnose(chip, recording.chunks, number, window, data, sent)
-                yield replace(totals(), match=False, source=recording.name, mismatch=found)
-                return
+                return replace(totals(), match=False, source=run.name, mismatch=found)
             number += bool(packet and packet.is_window)
-            yield totals()
-        yield totals()
+        return totals()
 
 
-def _packets(golden: Backend, frames: Iterator[Window]) -> Iterator[tuple[Window, Packet]]:
+def _packets(run: EventRun, frames: Iterator[Window]) -> Iterator[tuple[Window, Packet]]:
+    model = run.pipeline.model
     for number, window in enumerate(frames):
-        if golden.design == "frontend":
-            packets = frame_packets([window], golden.model, first=number)
+        if run.pipeline.design == "frontend":
+            packets = frame_packets([window], model, first=number)
         else:
-            packets = iter([result_packet(number, window, golden.find(window), golden.model)])
+            packets = iter([result_packet(number, window, run.detector.find(window), model)])
         yield from ((window, packet) for packet in packets)

@@ -13,6 +13,7 @@ from footfall.cli.stages import with_stages
 
 @shared.with_all_options
 @with_stages
+@shared.with_device
 def command(
     sources: Annotated[
         list[Path] | None,
@@ -28,17 +29,11 @@ def command(
         Path | None, typer.Option(metavar="OUT.mp4|gif", help="Also draw the events and boxes.")
     ] = None,
     model: shared.Model = None,
-    backend: shared.Backend = "onnx",
-    design: shared.Design = None,
-    board: shared.Board = None,
-    port: shared.Port = None,
-    baud: Annotated[
-        int | None, typer.Option(help="The speed that the board was built for.")
-    ] = None,
     jobs: shared.Jobs = None,
     cluster: shared.Cluster = None,
     resume: shared.Resume = True,
     *,
+    device: Any,
     stages: Any,
     options: Any,
 ) -> None:
@@ -55,22 +50,20 @@ def command(
         results = api.detect(
             paths,
             model=model,
-            backend=backend,
-            design=design,
-            board=board,
-            port=port,
-            baud=baud,
             options=options,
             stages=stages,
             batch=api.Batch(jobs=jobs, cluster=cluster, resume=resume),
             progress=progress if output or not sys.stdout.isatty() else None,
+            **device,
         )
         if video:
             results = api.with_video(
                 results, paths, video, model=model, options=options, stages=stages
             )
         if output:
-            inputs = input_files(paths, model=model, board=board, options=options, stages=stages)
+            inputs = input_files(
+                paths, model=model, board=device["board"], options=options, stages=stages
+            )
             api.save_results(
                 results, output, format=format, stride_us=options.stride_us, inputs=inputs
             )

@@ -22,13 +22,11 @@ Protocol = Annotated[
 
 @shared.with_all_options
 @with_stages
+@shared.with_device
 def command(
     inputs: shared.Inputs,
     *,
     model: shared.Model = None,
-    backend: shared.Backend = "onnx",
-    board: shared.Board = None,
-    port: shared.Port = None,
     as_json: shared.Json = False,
     plot: Annotated[
         Path | None,
@@ -42,6 +40,7 @@ def command(
     jobs: shared.Jobs = None,
     cluster: shared.Cluster = None,
     resume: shared.Resume = True,
+    device: Any,
     stages: Any,
     options: Any,
 ) -> None:
@@ -58,9 +57,6 @@ def command(
         evaluation = evaluate(
             inputs,
             model=model,
-            backend=backend,
-            board=board,
-            port=port,
             options=options,
             stages=stages,
             scoring=Scoring(
@@ -73,6 +69,7 @@ def command(
             batch=Batch(jobs=jobs, cluster=cluster, resume=resume),
             keep_going=True,
             progress=progress,
+            **device,
         )
     scores = evaluation.scores
     if as_json:

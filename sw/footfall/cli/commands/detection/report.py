@@ -13,6 +13,7 @@ from footfall.cli.stages import with_stages
 
 @shared.with_all_options
 @with_stages
+@shared.with_device
 def command(
     source: Annotated[
         Path,
@@ -24,13 +25,11 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Add this build's resources and timing.")
     ] = None,
     model: shared.Model = None,
-    backend: shared.Backend = "onnx",
-    board: shared.Board = None,
-    port: shared.Port = None,
     person_class: shared.PersonClass = None,
     label_rate: shared.LabelRate = None,
     windows: Windows = "auto",
     protocol: Protocol = "auto",
+    device: Any,
     stages: Any,
     options: Any,
 ) -> None:
@@ -45,13 +44,11 @@ def command(
             source,
             output,
             model=model,
-            backend=backend,
-            board=board,
-            port=port,
             build=build,
             options=options,
             stages=stages,
             scoring=scoring,
             progress=progress,
+            **device,
         )
     typer.echo(f"footfall: wrote {output}", err=True)

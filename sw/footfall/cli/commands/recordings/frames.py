@@ -7,15 +7,13 @@ from footfall.cli.progress import progress_bar
 
 
 @shared.with_front_end_options
+@shared.with_device
 def command(
     source: shared.Input,
     output: shared.Output,
     model: shared.Model = None,
-    backend: shared.Backend = "golden",
-    design: shared.FrontEndDesign = "frontend",
-    board: shared.Board = None,
-    port: shared.Port = None,
     *,
+    device: Any,
     options: Any,
 ) -> None:
     """Write the network's input as a .npy array: windows, channels, height, width."""
@@ -23,7 +21,6 @@ def command(
     from footfall.runner.inputs import input_files
 
     with progress_bar("making frames") as progress:
-        where: dict[str, Any] = {"backend": backend, "board": board, "port": port}
-        windows = frames(source, model=model, **where, options=options, progress=progress)
-        inputs = input_files([source], model=model, board=board, options=options)
+        windows = frames(source, model=model, options=options, progress=progress, **device)
+        inputs = input_files([source], model=model, board=device["board"], options=options)
         save_frames(windows, output, inputs=inputs)

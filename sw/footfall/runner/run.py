@@ -1,0 +1,252 @@
+"""One input's way through a pipeline, from its first event or packet to its last result."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from footfall.events.arrays import Events
+from footfall.events.errors import CheckFailedError, InputError
+from footfall.events.recording import Recording
+from footfall.golden.front_end.chain import windows
+from footfall.runner.detector import Detector
+from footfall.runner.inputs import Input, is_packet_file, open_input
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.tee import Tee
+from footfall.spec.heads import Decision
+from footfall.spec.view import View
+from footfall.spec.window import Window
+from footfall.spec.wire.packets import Kind, Packet
+from footfall.system.progress import Progress, reporting
+from footfall.vision.results import Result
+
+if TYPE_CHECKING:
+    from footfall.cosim.chip import Chip
+
+KEEP_US = 5_000_000
+
+_log = logging.getLogger(__name__)
+
+
+def open_run(
+    pipeline: Pipeline, source: Input | None, progress: Progress | None = None
+) -> "EventRun | PacketRun":
+    """The run of a recording or a packet file or, with no source, of a board's own sensor."""
+    if source is None:
+        from footfall.runner.board import sensor_packets
+
+        if not (port := pipeline.device.port):
+            raise InputError(
+                "Give a recording or a folder, or a board with --backend board --port PORT."
+            )
+        options = replace(pipeline.options, min_score=pipeline.detector_score)
+        return PacketRun(pipeline, sensor_packets(pipeline.device, pipeline.model, options), port)
+    if is_packet_file(source):
+        from footfall.runner.packet_files import check_fits_packets, read_packets
+
+        check_fits_packets(path := Path(str(source)), pipeline)
+        return PacketRun(pipeline, read_packets(path, progress), path.name)
+    return EventRun(pipeline, open_input(source, pipeline.options), progress)
+
+
+class Run(ABC):
+    """Owns all the state of one input: its detector, tracker and counts. It reads the input once.
+
+    Several of its streams can be read side by side, if all are asked for before any is read.
+    """
+
+    def __init__(self, pipeline: Pipeline, name: str) -> None:
+        self.pipeline = pipeline
+        self.name = name
+        """The `source` of its results."""
+        self.detector = Detector(
+            pipeline.model, backend=pipeline.device.backend, min_score=pipeline.detector_score
+        )
+
+    @abstractmethod
+    def results(self) -> Iterator[Result]:
+        """A result for each window that holds an event."""
+
+    def _results_of_windows(self, frames: Iterable[Window]) -> Iterator[Result]:
+        head = self.pipeline.model.head
+        for window in frames:
+            times, found = (window.t_start_us, window.t_end_us), self.detector.find(window)
+            yield Result.of(self.name, *times, found, head, dropped=window.dropped)
+
+    def _results_of_packets(self, packets: Iterable[Packet]) -> Iterator[Result]:
+        """Run the network on frame packets, or read packets that already hold results."""
+        from footfall.golden.unpacker import unpack
+
+        packets = (packet for packet in packets if packet.kind != Kind.STATUS)
+        if (first := next(packets, None)) is None:
+            return
+        packets = chain([first], packets)
+        if first.kind in (Kind.BOXES, Kind.DECISION):
+            yield from map(self._result_in, packets)
+        else:
+            yield from self._results_of_windows(unpack(packets, self.name, self.pipeline.model))
+
+    def _result_in(self, packet: Packet) -> Result:
+        header, model, least = packet.header, self.pipeline.model, self.detector.min_logit
+        if not packet.is_window or header["identity"] != model.identity:
+            raise InputError(
+                f"{self.name}: these results come from another model than {model.name}. "
+                "Give the model that made them with --model."
+            )
+        found = packet.result
+        # A recorded stream was made at its own threshold, so only a higher one can still apply.
+        if self.pipeline.detector_score is not None:
+            found = (
+                Decision(found.logit >= least, found.logit)
+                if isinstance(found, Decision)
+                else [box for box in found if box.logit >= least]
+            )
+        return Result.of(self.name, *packet.times_us, found, model.head, dropped=header["dropped"])
+
+    def _tracked(
+        self, results: Iterator[Result], view: View, chunks: Iterator[Events] | None
+    ) -> Iterator[Result]:
+        from footfall.vision.tracking.counting import Line, count_crossings
+        from footfall.vision.tracking.tracker import Tracker, track
+
+        stages = self.pipeline.stages
+        keep_us = KEEP_US if stages.keep_us is None else stages.keep_us
+        tracker = Tracker(
+            view,
+            motion=stages.motion or "velocity",
+            keep_us=keep_us,
+            sure_score=self.pipeline.default_score,
+            min_score=self.pipeline.min_score,
+        )
+        results = track(results, chunks, view, tracker)
+        if lines := [Line(*line) for line in stages.count_lines]:
+            results = count_crossings(results, lines, keep_us + 1_000_000)
+        result = None
+        for result in results:
+            yield result
+        for line, counts in zip(lines, result.crossings if result else (), strict=False):
+            where = ",".join(f"{value:g}" for value in line)
+            _log.info("%s: line %s: %d forward, %d backward", self.name, where, *counts)
+
+
+class EventRun(Run):
+    """The run of a recording, on the host or through a chip."""
+
+    def __init__(
+        self, pipeline: Pipeline, recording: Recording, progress: Progress | None = None
+    ) -> None:
+        super().__init__(pipeline, recording.name)
+        self.recording = recording
+        self.settings = pipeline.options.settings(pipeline.front_end, recording)
+        self._chunks = Tee(reporting(recording.chunks(), recording, progress))
+
+    def chunks(self) -> Iterator[Events]:
+        return self._chunks.branch()
+
+    def windows(self) -> Iterator[Window]:
+        """The frames that the network takes. On a chip, the design must be `frontend`."""
+        pipeline = self.pipeline
+        if pipeline.device.on_chip:
+            from footfall.golden.unpacker import unpack
+
+            return unpack(self.packets(), self.name, pipeline.model)
+        frames = windows(self.chunks(), pipeline.front_end, self.settings)
+        if pipeline.baseline or not pipeline.grey:
+            return frames
+        from footfall.runner.grey_frames import aligned
+        from footfall.vision.fusion.grey import with_grey
+
+        join = partial(with_grey, bits=pipeline.front_end.encoding.parts[-1].bits)
+        return aligned(frames, self.recording, pipeline.stages, join)
+
+    def packets(self) -> Iterator[Packet]:
+        """What the chip sends."""
+        if self.pipeline.device.backend == "rtl":
+            return _simulated(self.chip(), self.chunks())
+        from footfall.runner.board import replayed
+
+        return replayed(self.pipeline, self.settings, self.detector.min_logit, self.chunks())
+
+    def chip(self) -> "Chip":
+        """The design to simulate for this recording."""
+        from footfall.boards.catalog import find_board
+        from footfall.cosim.chip import Chip
+
+        pipeline = self.pipeline
+        return Chip(
+            model=pipeline.model,
+            design=pipeline.design,
+            budget=find_board(pipeline.device.board, pipeline.design).budget,
+            settings=self.settings,
+            min_logit=self.detector.min_logit,
+        )
+
+    def results(self) -> Iterator[Result]:
+        stages, least = self.pipeline.stages, self.pipeline.min_score
+        results = self._fused(self._detections()) if stages.fuses else self._detections()
+        if stages.tracks:
+            return self._tracked(results, self.settings.view, self.chunks())
+        if not stages.fuses:
+            return results
+        return (
+            replace(result, boxes=tuple(box for box in result.boxes or () if box.score >= least))
+            for result in results
+        )
+
+    def _detections(self) -> Iterator[Result]:
+        if baseline := self.pipeline.baseline:
+            wanted = self.pipeline.detector_score
+            least = baseline.min_score if wanted is None else wanted
+            return (
+                Result(self.name, each.t_start_us, each.t_end_us, baseline.detect(each, least))
+                for each in self.windows()
+            )
+        if self.pipeline.device.on_chip:
+            return self._results_of_packets(self.packets())
+        return self._results_of_windows(self.windows())
+
+    def _fused(self, results: Iterator[Result]) -> Iterator[Result]:
+        from footfall.runner.grey_frames import aligned
+        from footfall.vision.fusion.late_fusion import fuse
+
+        join = partial(fuse, detector=self.pipeline.frame_detector, view=self.settings.view)
+        return aligned(results, self.recording, self.pipeline.stages, join)
+
+
+class PacketRun(Run):
+    """The run of a packet file, or of a board's own sensor. Packets hold no events."""
+
+    def __init__(self, pipeline: Pipeline, packets: Iterable[Packet], name: str) -> None:
+        if pipeline.stages.fuses or pipeline.stages.frames or pipeline.baseline:
+            raise InputError(f"{name}: fusion and baselines need a recording, not packets.")
+        super().__init__(pipeline, name)
+        self._packets = Tee(packets)
+
+    def packets(self) -> Iterator[Packet]:
+        return self._packets.branch()
+
+    def results(self) -> Iterator[Result]:
+        if self.pipeline.stages.tracks:
+            return self._tracked_packets(self.packets())
+        return self._results_of_packets(self.packets())
+
+    def _tracked_packets(self, packets: Iterator[Packet]) -> Iterator[Result]:
+        """The first window's header gives the tracker its view."""
+        passed = []
+        for packet in packets:
+            passed.append(packet)
+            if packet.is_window:
+                results = self._results_of_packets(chain(passed, packets))
+                yield from self._tracked(results, View.from_fields(packet.header), None)
+
+
+def _simulated(chip: "Chip", chunks: Iterable[Events]) -> Iterator[Packet]:
+    with chip.simulator() as simulator:
+        for sent in chip.run(simulator, chunks):
+            if (packet := Packet.from_bytes(sent.data[1:-1])) is None:
+                raise CheckFailedError("The RTL sent a damaged packet. Run `footfall verify`.")
+            yield packet
