@@ -39,12 +39,17 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Events:
-    """Events in stream order: time in microseconds, origin top left, `p` 1 for ON."""
+    """Events in stream order: time in microseconds, origin top left, `p` 1 for ON.
+
+    A live source's chunk, even an empty one, may say in `until_us` how far the sensor's clock has
+    got: every event before that time has now come. A slice or a join does not say.
+    """
 
     t: NDArray[np.int64]
     x: NDArray[np.uint16]
     y: NDArray[np.uint16]
     p: NDArray[np.uint8]
+    until_us: int | None = None
 
     @classmethod
     def of(cls, t: ArrayLike, x: ArrayLike, y: ArrayLike, p: ArrayLike) -> Events:
