@@ -13,11 +13,11 @@ from qonnx.core.onnx_exec import execute_onnx
 from qonnx.util.cleanup import cleanup_model
 
 from benchmarks.timing import Row, cpu_seconds
-from footfall.compiler.exports.builder import INPUT, Builder, window
+from footfall.compiler.exports.builder import OUTPUT, Builder, window
 from footfall.compiler.lowering import lower
 from footfall.golden.network import NetworkModel
 from footfall.runner.models import SHIPPED, load_model, model_path
-from footfall.spec.graph import Convolution, Graph
+from footfall.spec.graph import FRAME, Convolution, Graph
 from footfall.vision.runtime import OnnxNetwork
 
 Network = Callable[[NDArray[np.uint8]], object]
@@ -25,22 +25,24 @@ Network = Callable[[NDArray[np.uint8]], object]
 
 def float_network(graph: Graph) -> Network:
     """The same layers as they would be before quantisation, under ONNX Runtime on one thread."""
-    build, x = Builder(), INPUT
+    build = Builder()
+    x = build.input(FRAME, np.float32, graph.input_shape)
     for layer in graph.layers:
         if isinstance(layer, Convolution):
-            scale = np.float32(np.abs(layer.weights[0]).sum() + 1)
-            parameters = [(part / scale).astype(np.float32) for part in (layer.weights, layer.bias)]
-            x = build.node("Conv", x, *parameters, **window(layer))
+            (term,) = layer.terms
+            scale = np.float32(np.abs(term.weights[0]).sum() + 1)
+            parameters = [(part / scale).astype(np.float32) for part in (term.weights, layer.bias)]
+            x = build.node("Conv", x, *parameters, **window(term))
         else:
             x = build.node(
                 "MaxPool" if layer.reduce == "max" else "AveragePool", x, **window(layer)
             )
         x = build.node("Relu", x) if layer.activation else x
-    model = build.model((np.float32, graph.input_shape), (np.float32, graph.shapes[-1]))
+    model = build.model({OUTPUT: (x, graph.shapes[-1])}, np.float32)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return lambda frame: session.run(None, {INPUT: frame[None].astype(np.float32)})[0][0]
+    return lambda frame: session.run(None, {FRAME: frame[None].astype(np.float32)})[0][0]
 
 
 def run() -> Iterator[Row]:

@@ -18,7 +18,8 @@ def main(inputs: list[str]) -> None:
     rows = []
     for path in find_recordings(inputs):
         for window in api.frames(path):
-            maps = [values.transpose(1, 2, 0) for values in network.trace(window.frame)[:-1]]
+            tensors = network.trace(window.frame)
+            maps = [tensors[layer.name].transpose(1, 2, 0) for layer in model.graph.layers[:-1]]
             values = [np.mean(one == 0) for one in maps]
             words = [np.mean(~one.reshape(-1, lanes).any(axis=1)) for one in maps]
             # A map counts by the cycles of the layer that reads it.

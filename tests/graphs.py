@@ -1,8 +1,10 @@
 """Seeded random graphs and models, whose activations use all their levels.
 
 `Chain` builds the layers that a test asks for; `random_graph` and `random_model` choose them too.
+tests/branching_graphs.py draws graphs with branches and states.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +13,22 @@ from footfall.events.arrays import Size
 from footfall.golden.network import NetworkModel
 from footfall.spec.encodings import LogCount
 from footfall.spec.front_end import FrontEnd
-from footfall.spec.graph import BIPOLAR, Convolution, Graph, Levels, Pool, Shape, Thresholds
+from footfall.spec.graph import (
+    BIPOLAR,
+    FRAME,
+    MAX_SHIFT,
+    Convolution,
+    Elementwise,
+    Graph,
+    Levels,
+    Output,
+    Pool,
+    Product,
+    Shape,
+    State,
+    Term,
+    Thresholds,
+)
 from footfall.spec.heads import BoxHead, PresenceHead
 from footfall.spec.model import Model
 from footfall.spec.wire.code_table import CodeTable
@@ -43,52 +60,76 @@ def random_frames(graph, count, seed=0):
 class Chain:
     """`Chain(seed, (2, 8, 8), unsigned(3)).conv(4, 3, padding=1).pool("max", 2).graph`.
 
-    `out` is a layer's output levels, or None for raw sums. Thresholds are quantiles of the sums
-    that random frames give; with `shift`, they are a plain rounding shift.
+    A new layer reads the tensor `x`, which is the latest unless `at` names another. `out` is a
+    layer's output levels, or None for raw sums. Thresholds are quantiles of the sums that random
+    frames and states give; with `shift`, they are a plain rounding shift.
     """
 
     def __init__(self, seed, shape, levels):
         self.rng = np.random.default_rng(seed)
-        self.graph = Graph(input_shape=Shape(*shape), input_levels=levels, layers=())
-        self._frames = random_frames(self.graph, 8, seed)
+        self.x, self.outputs = FRAME, []
+        self._graph = Graph(input_shape=Shape(*shape), input_levels=levels, layers=(), outputs=())
+        codes = random_frames(self._graph, 8, seed).astype(np.int32)
+        self._samples = {FRAME: levels.low + levels.step * codes}
+
+    @property
+    def graph(self):
+        """Its outputs are those that `output` marked, or else `x`."""
+        outputs = tuple(Output(source=name) for name in self.outputs or [self.x])
+        return replace(self._graph, outputs=outputs).pruned()
+
+    @property
+    def tensors(self):
+        return self._graph.tensors
 
     @property
     def shape(self):
-        return self.graph.shapes[-1]
+        return self.tensors[self.x].shape
 
-    def conv(
-        self,
-        channels,
-        kernel,
-        *,
-        stride=1,
-        padding=0,
-        weights=W4,
-        out=U4,
-        depthwise=False,
-        shift=False,
-    ):
-        """A convolution. With `depthwise`, `channels` is not used."""
+    def at(self, name):
+        self.x = name
+        return self
+
+    def output(self):
+        self.outputs.append(self.x)
+        return self
+
+    def state(self, shape, levels):
+        """The name of a new state, which `update` must then close."""
+        name = f"state{len(self._graph.states)}"
+        state = State(name=name, shape=Shape(*shape), levels=levels, update=name)
+        self._graph = replace(self._graph, states=(*self._graph.states, state))
+        self._samples[name] = self.rng.choice(levels.values, (8, *shape)).astype(np.int32)
+        return name
+
+    def update(self, name):
+        """The state takes the values of `x`."""
+        states = [replace(s, update=self.x) if s.name == name else s for s in self._graph.states]
+        self._graph = replace(self._graph, states=tuple(states))
+        return self
+
+    def term(self, channels, kernel, *, stride=1, padding=0, weights=W4, depthwise=False):
+        """Random weights on `x`. With `depthwise`, `channels` is not used."""
         inputs = self.shape.channels
         size = ((inputs, 1) if depthwise else (channels, inputs)) + _repeat(kernel, 2)
-        values = weights.low + weights.step * self.rng.integers(0, weights.count, size)
-        layer = Convolution(
-            name=f"conv{len(self.graph.layers)}",
-            weights=values.astype(np.int16),
+        return Term(
+            source=self.x,
+            weights=(weights.low + weights.step * self.rng.integers(0, weights.count, size)).astype(
+                np.int16
+            ),
             weight_levels=weights,
-            bias=np.zeros(size[0], np.int32),
             stride=_repeat(stride, 2),
             padding=_repeat(padding, 4),
             depthwise=depthwise,
         )
-        sums = self._sums(layer)
-        spread = sums.std(axis=1).mean() + 1
-        bias = self.rng.normal(0, spread / 2, size[0]) - sums.mean(axis=1)
-        layer = replace(layer, bias=bias.astype(np.int32))
-        if shift:
-            places = max(round(np.log2(3 * spread / out.count)), 0)
-            return self._add(replace(layer, activation=Thresholds.of_shift(places, out, size[0])))
-        return self._add(self._activated(layer, out))
+
+    def conv(self, channels, kernel, *, out=U4, shift=False, beside=(), **options):
+        """A convolution of a new term, and of the terms `beside` it."""
+        terms = self.term(channels, kernel, **options), *beside
+        bias = np.zeros(len(terms[0].weights), np.int32)
+        return self._centred(
+            Convolution(name=self._name("conv"), terms=terms, bias=bias), out, shift
+        )
 
     def dense(self, channels, **options):
         return self.conv(channels, self.shape[1:], **options)
@@ -97,13 +138,35 @@ class Chain:
         """Pooling, which is global if there is no `kernel`."""
         kernel = _repeat(kernel or self.shape[1:], 2)
         layer = Pool(
-            name=f"pool{len(self.graph.layers)}",
+            name=self._name("pool"),
+            source=self.x,
             reduce=reduce,
             kernel=kernel,
             stride=_repeat(stride or kernel, 2),
             padding=_repeat(padding, 4),
         )
         return self._add(self._activated(layer, out))
+
+    def elementwise(self, *products, shape=None, out=U4, shift=False, most=40, even=False):
+        """A sum of `products`, each a name or two. It has the largest factor's shape by default.
+
+        Coefficients are up to `most`, so that the products weigh alike, and with `even` the same
+        in every channel.
+        """
+        products = [(names,) if isinstance(names, str) else tuple(names) for names in products]
+        shapes = [self.tensors[name].shape for names in products for name in names]
+        shape = Shape(*(shape or np.max(shapes, axis=0).tolist()))
+        sizes = [math.prod(self.tensors[n].levels.magnitude or 1 for n in ns) for ns in products]
+        built = []
+        for names, size in zip(products, sizes, strict=True):
+            limit = max(min(most * max(sizes) // size, 2**15 - 1, 2**27 // size), 1)
+            count = 1 if even else shape.channels
+            values = self.rng.integers(1, limit + 1, count) * self.rng.choice([1, 1, -1], count)
+            coefficients = np.resize(values, shape.channels).astype(np.int16)
+            built.append(Product(coefficients=coefficients, factors=names))
+        bias = np.zeros(shape.channels, np.int32)
+        layer = Elementwise(name=self._name("mix"), shape=shape, products=tuple(built), bias=bias)
+        return self._centred(layer, out, shift)
 
     def add_random(self, kind=None, *, max_bits=8, max_channels=8):
         """A layer of one of `KINDS`, with random sizes and levels."""
@@ -134,14 +197,36 @@ class Chain:
             return self.conv(channels, 1, **options)
         return self.conv(channels, kernel, **geometry, **options, depthwise=kind == "depthwise")
 
+    def _name(self, kind):
+        return f"{kind}{len(self._graph.layers)}"
+
     def _add(self, layer):
-        self.graph = replace(self.graph, layers=(*self.graph.layers, layer))
-        return self
+        self._samples[layer.name] = self._run(layer)
+        self._graph = replace(self._graph, layers=(*self._graph.layers, layer))
+        return self.at(layer.name)
+
+    def _run(self, layer):
+        """Its values for each sample. Its sources pose as states, so that it runs alone."""
+        names = list(dict.fromkeys(layer.sources))
+        states = [State(name=n, **self.tensors[n]._asdict(), update=n) for n in names]
+        network = NetworkModel(replace(self._graph, layers=(layer,), states=tuple(states)))
+        blank = np.zeros(self._graph.input_shape, np.uint8)
+        samples = [tuple(self._samples[name][n] for name in names) for n in range(8)]
+        return np.stack([network.trace(blank, sample)[layer.name] for sample in samples])
 
     def _sums(self, layer):
-        network = NetworkModel(replace(self.graph, layers=(*self.graph.layers, layer)))
-        sums = np.stack([network.run(frame) for frame in self._frames], axis=1)
+        sums = self._run(layer).swapaxes(0, 1)
         return sums.reshape(len(sums), -1)
+
+    def _centred(self, layer, out, shift):
+        sums = self._sums(layer)
+        spread = sums.std(axis=1).mean() + 1
+        bias = self.rng.normal(0, spread / 2, len(sums)) - sums.mean(axis=1)
+        layer = replace(layer, bias=bias.astype(np.int32))
+        if shift:
+            places = min(max(round(np.log2(3 * spread / out.count)), 0), MAX_SHIFT)
+            return self._add(replace(layer, activation=Thresholds.of_shift(places, out, len(sums))))
+        return self._add(self._activated(layer, out))
 
     def _activated(self, layer, levels):
         if levels is None:

@@ -30,7 +30,7 @@ def test_exports_and_the_trained_network_give_the_same_values(name, tmp_path):
     )
     np.testing.assert_array_equal(execute(onnx.load(finn), frames), expected)
     trained = execute(onnx.load(model_path(name)), frames)
-    np.testing.assert_array_equal(np.divide(trained, model.graph.output_scale), expected)
+    np.testing.assert_array_equal(np.divide(trained, model.graph.outputs[0].scale), expected)
     np.testing.assert_array_equal(
         NetworkModel(api.load_model(finn).graph).run(frames[0]), expected[0][0]
     )
@@ -102,6 +102,6 @@ def test_real_frames_give_the_trained_networks_integers(name, data):
     graph = api.load_model(name).graph
     recordings = sorted((data / "real" / "pedro").glob("*.npz"))
     frames = [next(api.frames(path, model=name)).frame for path in recordings]
-    trained = np.divide(execute(onnx.load(model_path(name)), frames), graph.output_scale)[:, 0]
+    trained = np.divide(execute(onnx.load(model_path(name)), frames), graph.outputs[0].scale)[:, 0]
     for network in (NetworkModel(graph), OnnxNetwork(graph)):
         np.testing.assert_array_equal([network.run(frame) for frame in frames], trained)

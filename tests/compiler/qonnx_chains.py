@@ -7,7 +7,7 @@ from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.core.onnx_exec import execute_onnx
 from qonnx.util.cleanup import cleanup_model
 
-from footfall.compiler.exports.builder import INPUT, Builder
+from footfall.compiler.exports.builder import OUTPUT, Builder
 from footfall.compiler.exports.finn import DOMAIN
 from footfall.spec.front_end import FrameShape
 
@@ -30,7 +30,8 @@ class Network:
     def __init__(self, seed=0, frame=FRAME):
         self.rng = np.random.default_rng(seed)
         self.frame, self.channels = frame, frame.channels
-        self.build, self.x = Builder(), INPUT
+        self.build = Builder()
+        self.x = self.build.input("frame", np.float32, frame[:3])
 
     def node(self, op, *inputs, **attributes):
         inputs = [np.float32(v) if isinstance(v, int | float) else v for v in inputs]
@@ -62,7 +63,6 @@ class Network:
 
     @property
     def proto(self):
-        shape = self.frame[:3]
-        proto = self.build.model((np.float32, shape), (np.float32, shape))
+        proto = self.build.model({OUTPUT: (self.x, ())}, np.float32)
         proto.graph.output[0].type.tensor_type.ClearField("shape")
         return proto

@@ -26,7 +26,7 @@ def errors(proto, count=3):
     """For each frame, how far the graph's output is from the executor's, in its own steps."""
     graph = lower(proto, FRAME)
     frames = random_frames(graph, count)
-    scales = graph.output_scale * np.reshape(graph.channel_scales or 1, (-1, 1, 1))
+    scales = graph.outputs[0].scales
     found = []
     for frame, expected in zip(frames, execute(proto, frames), strict=True):
         output = NetworkModel(graph).run(frame)
@@ -104,7 +104,7 @@ def test_power_of_two_scales_become_a_shift():
     graph = lower(proto, FRAME)
     assert [layer.activation and layer.activation.shift for layer in graph.layers] == [2, None]
     assert graph.layers[0].bias.any()
-    assert graph.output_scale == 1 / 16
+    assert graph.outputs[0].scale == 1 / 16
     assert not errors(proto).any()
 
 

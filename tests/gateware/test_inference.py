@@ -25,7 +25,7 @@ def golden_payload(model, frame, settings, min_logit):
     if model.whole_design == "presence":
         return struct.pack("<Bh", *decide(output, min_logit, model.head))
     boxes = find_boxes(output, model.head, model.front_end.grid, settings.view, min_logit)
-    return bytes([len(boxes)]) + b"".join(struct.pack("<4Hh", *box) for box in boxes)
+    return bytes([len(boxes)]) + b"".join(struct.pack("<4Hh", *box[:5]) for box in boxes)
 
 
 @pytest.mark.parametrize(

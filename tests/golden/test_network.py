@@ -1,42 +1,73 @@
+import math
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from footfall.events.errors import InputError
 from footfall.golden.network import NetworkModel
-from footfall.spec.graph import Convolution, Levels, Thresholds
+from footfall.spec.graph import FRAME, Convolution, Levels, Pool, Thresholds
+from tests.branching_graphs import branching_graph
 from tests.graphs import random_frames, random_graph
 
 
-def by_definition(layer, values):
-    is_max = not isinstance(layer, Convolution) and layer.reduce == "max"
-    top, left, bottom, right = layer.padding
-    padded = np.pad(values, ((0, 0), (top, bottom), (left, right)), constant_values=-999 * is_max)
-    patches = sliding_window_view(padded, layer.kernel, (1, 2))
-    patches = patches[:, :: layer.stride[0], :: layer.stride[1]]
-    if isinstance(layer, Convolution):
-        rule = "cyxij,cuij->cyx" if layer.depthwise else "cyxij,ocij->oyx"
-        sums = np.einsum(rule, patches, layer.weights) + layer.bias[:, None, None]
+def patches(values, window, fill=0):
+    top, left, bottom, right = window.padding
+    padded = np.pad(values, ((0, 0), (top, bottom), (left, right)), constant_values=fill)
+    return sliding_window_view(padded, window.kernel, (1, 2))[
+        :, :: window.stride[0], :: window.stride[1]
+    ]
+
+
+def at_each_place(values, shape):
+    places = [
+        np.arange(side) // math.ceil(side / n) for side, n in zip(shape, values.shape, strict=True)
+    ]
+    return values[np.ix_(*places)]
+
+
+def by_definition(layer, tensors):
+    if isinstance(layer, Pool):
+        is_max = layer.reduce == "max"
+        sums = getattr(np, layer.reduce)(
+            patches(tensors[layer.source], layer, -999 * is_max), (3, 4)
+        )
+    elif isinstance(layer, Convolution):
+        rules = {True: "cyxij,cuij->cyx", False: "cyxij,ocij->oyx"}
+        sums = layer.bias[:, None, None] + sum(
+            np.einsum(rules[term.depthwise], patches(tensors[term.source], term), term.weights)
+            for term in layer.terms
+        )
     else:
-        sums = patches.max(axis=(3, 4)) if is_max else patches.sum(axis=(3, 4))
+        sums = layer.bias[:, None, None] + sum(
+            product.coefficients[:, None, None]
+            * math.prod(at_each_place(tensors[name], layer.shape) for name in product.factors)
+            for product in layer.products
+        )
     if not layer.activation:
         return sums
     codes = (sums[..., None] >= layer.activation.steps[:, None, None]).sum(axis=-1)
     return layer.activation.levels.low + layer.activation.levels.step * codes
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_each_layer_follows_its_definition(seed):
-    graph = random_graph(seed)
-    network = NetworkModel(graph)
-    for frame in random_frames(graph, 2, seed):
-        values = graph.input_levels.low + graph.input_levels.step * frame.astype(np.int64)
-        outputs = network.trace(frame)
-        for layer, output, levels in zip(graph.layers, outputs, graph.levels[1:], strict=True):
-            values = by_definition(layer, values)
-            np.testing.assert_array_equal(output, values, err_msg=layer.name)
-            assert levels.low <= output.min() <= output.max() <= levels.high
-        np.testing.assert_array_equal(network.run(frame), values)
+@pytest.mark.parametrize("make", [random_graph, branching_graph])
+@pytest.mark.parametrize("seed", range(40))
+def test_each_layer_follows_its_definition(make, seed):
+    graph = make(seed)
+    network, state = NetworkModel(graph), None
+    held = {one.name: np.zeros(one.shape, np.int64) for one in graph.states}
+    for frame in random_frames(graph, 3, seed):
+        levels, traced = graph.input_levels, network.trace(frame, state)
+        tensors = held | {FRAME: levels.low + levels.step * frame.astype(np.int64)}
+        for layer in graph.layers:
+            values = tensors[layer.name] = by_definition(layer, tensors)
+            np.testing.assert_array_equal(traced[layer.name], values, err_msg=layer.name)
+            levels = graph.tensors[layer.name].levels
+            assert levels.low <= values.min() <= values.max() <= levels.high
+        outputs, state = network.step(frame, state)
+        for given, output in zip(outputs, graph.outputs, strict=True):
+            np.testing.assert_array_equal(given, tensors[output.source])
+        held = {one.name: tensors[one.update] for one in graph.states}
 
 
 def test_what_is_not_a_frame_is_refused():

@@ -7,6 +7,7 @@ from footfall.compiler.exports.plain import to_onnx
 from footfall.golden.network import NetworkModel
 from footfall.spec.graph import Levels, Thresholds
 from footfall.vision.runtime import OnnxNetwork
+from tests.branching_graphs import branching_graph
 from tests.graphs import Chain, random_frames, random_graph, signed, unsigned, yolo_shaped
 
 
@@ -17,14 +18,16 @@ def own_cache(tmp_path, monkeypatch):
 
 def assert_equal(graph, frames):
     golden, runtime = NetworkModel(graph), OnnxNetwork(graph)
-    for frame in frames:
-        np.testing.assert_array_equal(runtime.run(frame), golden.run(frame), strict=True)
+    for ours, theirs in zip(runtime.steps(frames), golden.steps(frames), strict=True):
+        for output, expected in zip(ours, theirs, strict=True):
+            np.testing.assert_array_equal(output, expected, strict=True)
 
 
-@pytest.mark.parametrize("seed", range(80))
-def test_random_graphs_equal_the_golden_model(seed):
-    graph = random_graph(seed)
-    assert_equal(graph, random_frames(graph, 3, seed))
+@pytest.mark.parametrize("make", [random_graph, branching_graph])
+@pytest.mark.parametrize("seed", range(60))
+def test_random_graphs_equal_the_golden_model(make, seed):
+    graph = make(seed)
+    assert_equal(graph, random_frames(graph, 4, seed))
 
 
 def test_a_network_of_shifts_runs_in_int8_kernels():
@@ -38,7 +41,7 @@ def test_a_network_of_shifts_runs_in_int8_kernels():
 def test_the_widest_products_do_not_saturate(shift, channels):
     graph = Chain(0, (channels, 4, 4), unsigned(8)).conv(16, 3, weights=signed(8), out=None).graph
     (layer,) = graph.layers
-    layer.weights[:2] = np.reshape([127, -128], (2, 1, 1, 1))
+    layer.terms[0].weights[:2] = np.reshape([127, -128], (2, 1, 1, 1))
     activation = shift and Thresholds.of_shift(shift, Levels(-128, 127), 16)
     graph = replace(graph, layers=(replace(layer, activation=activation),))
     frames = random_frames(graph, 3)

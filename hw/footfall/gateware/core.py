@@ -141,7 +141,7 @@ def latency_cycles(model: Model, design: Design, budget: Budget) -> int:
     framing, header = _PIPELINE_CYCLES + 2 * CRC_BYTES, 2 * header_bytes(Kind.FRAME)
     if design != "frontend":
         # The header leaves while the network runs, and each escape holds the payload up a clock.
-        payload_bytes = most_result_bytes(model.head)
+        payload_bytes = most_result_bytes(model)
         return framing + max(plan_for(model, budget).latency_cycles, header) + payload_bytes
     frame = model.front_end.frame
     readout = frame.height * frame.width * (2 if budget.single_port else 1)

@@ -27,7 +27,7 @@ def note_disagreement(network: torch.nn.Module, graph: Graph) -> None:
     theirs = np.stack([getattr(output, "value", output).numpy() for output in outputs])
     if theirs.size == _FRAMES:
         ours = ours.max(axis=(1, 2, 3), keepdims=True)
-    scales = graph.output_scale * np.reshape(graph.channel_scales or 1, (-1, 1, 1))
+    scales = graph.outputs[0].scales
     # Half a step is the last bias's rounding, which has a note of its own.
     excess = (np.abs(theirs.reshape(ours.shape) / scales - ours) - 0.5).clip(0)
     share = np.sqrt(np.mean(excess**2) / max(ours.var(axis=(0, 2, 3)).mean(), 1))

@@ -17,6 +17,7 @@ from footfall.events.errors import CheckFailedError, InputError, missing_extra
 from footfall.golden.network import NetworkModel
 from footfall.spec import graph_cache
 from footfall.spec.graph import Graph
+from footfall.spec.network import Network, Tensors
 from footfall.system.cache import cache_folder
 
 _RUNNING = threading.Lock()
@@ -31,18 +32,19 @@ def hls4ml_version() -> str:
         raise missing_extra("hls", "hls4ml") from None
 
 
-class HlsNetwork:
+class HlsNetwork(Network):
     """hls4ml overflows in silence, so each output is also checked against the golden model."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+        super().__init__(graph)
         self._golden = NetworkModel(graph)
         self._simulate = ctypes.CDLL(str(_library(graph))).footfall_double
         self._simulate.argtypes = [np.ctypeslib.ndpointer(np.float64, flags="C_CONTIGUOUS")] * 2
         self._simulate.restype = None
 
-    def run(self, frame: NDArray[np.uint8]) -> NDArray[np.int32]:
-        """The last layer's `(channels, height, width)` output for one frame."""
+    def step(
+        self, frame: NDArray[np.uint8], state: Tensors | None = None
+    ) -> tuple[Tensors, Tensors]:
         expected = self._golden.run(frame)
         channels, height, width = expected.shape
         values = np.empty((height, width, channels))
@@ -55,7 +57,7 @@ class HlsNetwork:
                 f"hls4ml's simulation gives {output[where]} at channel, row and column {where} of "
                 f"the output, but the model gives {expected[where]}. Do not use its project."
             )
-        return output
+        return (output,), ()
 
 
 def _library(graph: Graph) -> Path:

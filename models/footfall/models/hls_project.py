@@ -20,16 +20,17 @@ from hls4ml.model.layers import Layer as HlsLayer
 from hls4ml.model.layers import register_layer
 from hls4ml.utils.config import create_config
 
+from footfall.compiler.exports.builder import chain_of
 from footfall.events.errors import InputError
 from footfall.spec.graph import (
     Convolution,
     Graph,
-    Layer,
     Levels,
     Pool,
     Shape,
+    Tensor,
+    Term,
     Thresholds,
-    sum_levels,
 )
 
 PROJECT = "footfall"
@@ -79,39 +80,41 @@ def _entries(graph: Graph) -> Iterator[Entry]:
     if levels != codes:
         steps = np.tile(np.arange(1, levels.count, dtype=np.int32), (shape.channels, 1))
         yield _thresholds("frame", Thresholds(steps=steps, levels=levels))
-    for layer, shape, levels in zip(graph.layers, graph.shapes, graph.levels, strict=False):
-        yield from _layer(layer, shape, levels)
+    for layer in chain_of(graph, "hls4ml"):
+        yield from _layer(layer, graph.tensors[layer.sources[0]], graph.sums(layer))
 
 
-def _layer(layer: Layer, shape: Shape, inputs: Levels) -> Iterator[Entry]:
+def _layer(layer: Convolution | Pool, source: Tensor, sums: Levels) -> Iterator[Entry]:
+    shape, inputs = source
     if isinstance(layer, Pool) and layer.reduce == "sum":
         layer = layer.as_convolution(shape.channels)
-    if isinstance(layer, Convolution) and layer.kernel[0] == 1 and layer.stride[0] > 1:
+    part = layer if isinstance(layer, Pool) else layer.terms[0]
+    if isinstance(part, Term) and part.kernel[0] == 1 and part.stride[0] > 1:
         # hls4ml ignores the vertical stride of a kernel with one row, so add a row of zeros.
-        top, left, bottom, right = layer.padding
-        weights = np.pad(layer.weights, ((0, 0), (0, 0), (0, 1), (0, 0)))
-        layer = replace(layer, weights=weights, padding=(top, left, bottom + 1, right))
-    padded, output, activation = shape.padded(layer.padding), shape.under(layer), layer.activation
-    if any(layer.padding):
+        top, left, bottom, right = part.padding
+        weights = np.pad(part.weights, ((0, 0), (0, 0), (0, 1), (0, 0)))
+        part = replace(part, weights=weights, padding=(top, left, bottom + 1, right))
+    padded, output, activation = shape.padded(part.padding), shape.under(part), layer.activation
+    if any(part.padding):
         yield {
             "class_name": "ZeroPadding2D",
             "name": f"{layer.name}_padding",
-            **_geometry(shape, padded, layer.padding),
+            **_geometry(shape, padded, part.padding),
         }
     entry = {
         "name": f"{layer.name}_sums" if isinstance(layer, Convolution) else f"{layer.name}_max",
         **_geometry(padded, output, (0, 0, 0, 0)),
-        "stride_height": layer.stride[0],
-        "stride_width": layer.stride[1],
+        "stride_height": part.stride[0],
+        "stride_width": part.stride[1],
     }
-    if isinstance(layer, Convolution):
+    if isinstance(layer, Convolution) and isinstance(part, Term):
         # Rounding and saturating on assignment is hls4ml's own kind of activation.
         shifts = activation and activation.shift is not None and _fills_type(activation.levels)
-        yield entry | _convolution(layer, inputs, activation if shifts else None)
+        yield entry | _convolution(part, layer.bias, sums, activation if shifts else None)
         activation = None if shifts else activation
-    elif (layer.kernel, layer.stride) != ((1, 1), (1, 1)) or not activation:
-        whole = (output.height, output.width) == (1, 1) and layer.kernel == padded[1:]
-        if (layer.kernel != layer.stride and not whole) or (any(layer.padding) and inputs.low < 0):
+    elif (part.kernel, part.stride) != ((1, 1), (1, 1)) or not activation:
+        whole = (output.height, output.width) == (1, 1) and part.kernel == padded[1:]
+        if (part.kernel != part.stride and not whole) or (any(part.padding) and inputs.low < 0):
             raise InputError(
                 f"hls4ml cannot stream the max pool {layer.name}: its stride must equal its "
                 "kernel, and it pads only values that are never negative. Change the pool, or "
@@ -119,8 +122,8 @@ def _layer(layer: Layer, shape: Shape, inputs: Levels) -> Iterator[Entry]:
             )
         yield entry | {
             "class_name": "MaxPooling2D",
-            **dict(zip(("pool_height", "pool_width"), layer.kernel, strict=True)),
-            **dict(zip(("stride_height", "stride_width"), layer.kernel, strict=True)),
+            **dict(zip(("pool_height", "pool_width"), part.kernel, strict=True)),
+            **dict(zip(("stride_height", "stride_width"), part.kernel, strict=True)),
             "Precision": {"accum": _fixed(inputs), "result": _fixed(inputs)},
         }
     if activation:
@@ -136,24 +139,23 @@ def _geometry(shape: Shape, output: Shape, padding: tuple[int, int, int, int]) -
     }
 
 
-def _convolution(layer: Convolution, inputs: Levels, rounding: Thresholds | None) -> Entry:
+def _convolution(term: Term, bias: np.ndarray, sums: Levels, rounding: Thresholds | None) -> Entry:
     """With `rounding`, its shift is in the weights' binary places."""
     places = rounding.shift or 0 if rounding else 0
-    sums = sum_levels(layer, inputs)
     # Partial sums that leave this range wrap, and wrap back.
     accumulator = _fixed(sums, places, signed=True)
-    weights = layer.weights.transpose((2, 3, 0, 1) if layer.depthwise else (2, 3, 1, 0))
+    weights = term.weights.transpose((2, 3, 0, 1) if term.depthwise else (2, 3, 1, 0))
     return {
-        "class_name": "DepthwiseConv2D" if layer.depthwise else "Conv2D",
-        "filt_height": layer.kernel[0],
-        "filt_width": layer.kernel[1],
-        "depthwise_data" if layer.depthwise else "weight_data": weights / 2**places,
-        "bias_data": layer.bias / 2**places,
+        "class_name": "DepthwiseConv2D" if term.depthwise else "Conv2D",
+        "filt_height": term.kernel[0],
+        "filt_width": term.kernel[1],
+        "depthwise_data" if term.depthwise else "weight_data": weights / 2**places,
+        "bias_data": bias / 2**places,
         # One multiplier for each output channel.
-        "ReuseFactor": layer.weights[0].size,
+        "ReuseFactor": term.weights[0].size,
         "Precision": {
-            "weight": _fixed(layer.weight_levels, places),
-            "bias": _fixed(Levels(int(layer.bias.min()), int(layer.bias.max())), places),
+            "weight": _fixed(term.weight_levels, places),
+            "bias": _fixed(Levels(int(bias.min()), int(bias.max())), places),
             "accum": accumulator,
             "result": _fixed(rounding.levels, modes=",RND_CONV,SAT") if rounding else _fixed(sums),
         },

@@ -48,7 +48,7 @@ def first_difference(
 
     The engine is simulated alone, with a probe on each value that it stores.
     """
-    golden = NetworkModel(model.graph).trace(frame)
+    golden = list(NetworkModel(model.graph).trace(frame).values())[1:]
     layers = trace_rtl(plan_for(model, budget).schedule, frame)
     for index, (given, wanted) in enumerate(zip(layers, golden, strict=True)):
         for row, column, channel in np.argwhere((given != wanted).transpose(1, 2, 0))[:1].tolist():

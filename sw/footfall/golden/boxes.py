@@ -1,23 +1,27 @@
 """From a box head's integers to boxes in sensor pixels, in integers throughout."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Size
 from footfall.golden.gains import apply_gains
+from footfall.spec.graph import Values
 from footfall.spec.heads import LOGIT_LIMIT, Box, BoxHead
 from footfall.spec.view import PITCH_FRACTION_BITS, View
 
 
 def find_boxes(
-    output: NDArray[np.int32], head: BoxHead, grid: Size, view: View, min_logit: int
+    outputs: Values | Sequence[Values], head: BoxHead, grid: Size, view: View, min_logit: int
 ) -> list[Box]:
-    """The boxes in a network's `(channels, height, width)` output, by falling logit.
+    """The boxes in a network's `(channels, height, width)` output or outputs, by falling logit.
 
     The head's gains apply first. On the grid, lengths are in cells with its binary places:
 
-    1. The logit saturates to 16 signed bits. An anchor whose logit is below `min_logit` is dropped.
+    1. Logits saturate to 16 signed bits, and an anchor takes the first class with its largest. It
+       is dropped if that is below `min_logit`.
     2. An edge is the anchor's centre minus or plus its signed distance, clipped to 0 and the grid's
        side. A box with `right <= left` or `bottom <= top` is dropped, and so suppresses nothing.
     3. NMS runs as `BoxHead` says. With `s` for `overlap_sixteenths`, two boxes overlap too much if
@@ -33,13 +37,22 @@ def find_boxes(
        the axis is mirrored.
     """
     one = 1 << head.fraction_bits
-    found = _candidates(
-        apply_gains(output, head),
-        head.split,
-        head.stride * one // head.split,
-        grid.width * one,
-        grid.height * one,
-        min_logit,
+    scales = zip(
+        [outputs] if isinstance(outputs, np.ndarray) else outputs, head.strides, strict=False
+    )
+    found = np.concatenate(
+        [
+            _candidates(
+                apply_gains(output, head, number * len(output)),
+                head.split,
+                len(head.classes),
+                stride * one // head.split,
+                grid.width * one,
+                grid.height * one,
+                min_logit,
+            )
+            for number, (output, stride) in enumerate(scales)
+        ]
     )
     if not len(found):
         return []
@@ -47,14 +60,14 @@ def find_boxes(
     shift = head.fraction_bits + PITCH_FRACTION_BITS
     roi = view.roi
     boxes = []
-    for left, top, right, bottom, logit in _suppress(
+    for left, top, right, bottom, logit, class_index in _suppress(
         found, head.overlap_sixteenths, head.max_boxes
     ).tolist():
         if view.transpose:
             left, top, right, bottom = top, left, bottom, right
         x, w = _span(left * pitch_x, right * pitch_x, shift, roi.width, view.mirror_x)
         y, h = _span(top * pitch_y, bottom * pitch_y, shift, roi.height, view.mirror_y)
-        boxes.append(Box(roi.x + x, roi.y + y, w, h, logit))
+        boxes.append(Box(roi.x + x, roi.y + y, w, h, logit, class_index))
     return boxes
 
 
@@ -68,26 +81,30 @@ def _span(low: int, high: int, shift: int, side: int, mirror: bool) -> tuple[int
 
 @njit(cache=True, nogil=True)
 def _candidates(
-    output: NDArray[np.int32], split: int, spacing: int, width: int, height: int, min_logit: int
+    output: Values, split: int, classes: int, spacing: int, width: int, height: int, min_logit: int
 ) -> NDArray[np.int64]:
-    """Rows of left, top, right, bottom and logit, in the order of the output."""
-    found = np.empty((output.size // 5, 5), np.int64)
+    """Rows of left, top, right, bottom, logit and class, in the order of the output."""
+    found = np.empty((output.size // (classes + 4), 6), np.int64)
     count = 0
     for row in range(output.shape[1]):
         for column in range(output.shape[2]):
             for anchor in range(split * split):
-                first = 5 * anchor
-                logit = min(max(output[first, row, column], -LOGIT_LIMIT), LOGIT_LIMIT - 1)
+                first = (classes + 4) * anchor
+                logit, best = -LOGIT_LIMIT, 0
+                for index in range(classes):
+                    value = min(output[first + index, row, column], LOGIT_LIMIT - 1)
+                    if value > logit:
+                        logit, best = value, index
                 if logit < min_logit:
                     continue
                 x = (column * split + anchor % split) * spacing + spacing // 2
                 y = (row * split + anchor // split) * spacing + spacing // 2
-                box = found[count]
-                box[0] = min(max(x - output[first + 1, row, column], 0), width)
-                box[1] = min(max(y - output[first + 2, row, column], 0), height)
-                box[2] = min(max(x + output[first + 3, row, column], 0), width)
-                box[3] = min(max(y + output[first + 4, row, column], 0), height)
-                box[4] = logit
+                box, distances = found[count], output[first + classes :, row, column]
+                box[0] = min(max(x - distances[0], 0), width)
+                box[1] = min(max(y - distances[1], 0), height)
+                box[2] = min(max(x + distances[2], 0), width)
+                box[3] = min(max(y + distances[3], 0), height)
+                box[4], box[5] = logit, best
                 if box[2] > box[0] and box[3] > box[1]:
                     count += 1
     return found[:count]
@@ -96,7 +113,7 @@ def _candidates(
 @njit(cache=True, nogil=True)
 def _suppress(found: NDArray[np.int64], sixteenths: int, max_boxes: int) -> NDArray[np.int64]:
     """Take the best box left and drop those that it overlaps: one pass a box, and no sort."""
-    kept = np.empty((max_boxes, 5), np.int64)
+    kept = np.empty((max_boxes, 6), np.int64)
     alive = np.ones(len(found), np.bool_)
     for count in range(max_boxes):
         best = -1
@@ -107,13 +124,13 @@ def _suppress(found: NDArray[np.int64], sixteenths: int, max_boxes: int) -> NDAr
             return kept[:count]
         alive[best] = False
         a = found[best]
-        for field in range(5):
+        for field in range(6):
             kept[count, field] = a[field]
         for n in range(len(found)):
             b = found[n]
             across = max(min(a[2], b[2]) - max(a[0], b[0]), 0)
             down = max(min(a[3], b[3]) - max(a[1], b[1]), 0)
             areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
-            if (16 + sixteenths) * across * down > sixteenths * areas:
+            if a[5] == b[5] and (16 + sixteenths) * across * down > sixteenths * areas:
                 alive[n] = False
     return kept

@@ -6,13 +6,14 @@ from numpy.typing import NDArray
 from footfall.spec.heads import Head
 
 
-def apply_gains(output: NDArray[np.int32], head: Head) -> NDArray[np.int32]:
-    """`(value * gain + half) >> gain_shift` for each channel.
+def apply_gains(output: NDArray[np.int32], head: Head, first: int = 0) -> NDArray[np.int32]:
+    """`(value * gain + half) >> gain_shift` for each channel, from gain number `first` on.
 
     It saturates to 32 bits, which changes nothing: logits and edges are clipped to fewer.
     """
     if head.gains:
-        products = output * np.array(head.gains, np.int64).reshape(-1, 1, 1)
+        gains = np.array(head.gains[first : first + len(output)], np.int64)
+        products = output * gains.reshape(-1, 1, 1)
         rounded = (products + (1 << head.gain_shift >> 1)) >> head.gain_shift
         return rounded.clip(-(2**31), 2**31 - 1).astype(np.int32, order="C")
     return np.ascontiguousarray(output, np.int32)

@@ -1,12 +1,24 @@
 """The integer graph, computed layer by layer. Channels come last here, so that loops vectorise."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from footfall.spec.graph import Convolution, Graph, Layer, Shape
+from footfall.spec.graph import (
+    FRAME,
+    Convolution,
+    Elementwise,
+    Graph,
+    Layer,
+    Padding,
+    Pool,
+    Shape,
+    Term,
+    Values,
+)
+from footfall.spec.network import Network, Tensors
 
 _GROUP = 4
 """Output channels that share one pass over a patch."""
@@ -14,34 +26,36 @@ _GROUP = 4
 _LANES = 32
 """A patch is filled with zeros to a multiple of this, which leaves the vector loop no tail."""
 
-Values = NDArray[np.int32]
 
-
-class NetworkModel:
-    """What every back end must compute. Frames and outputs are `(channels, height, width)`."""
+class NetworkModel(Network):
+    """What every back end must compute."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self._layers = [
-            _LayerModel(layer, shape)
-            for layer, shape in zip(graph.layers, graph.shapes[1:], strict=True)
-        ]
+        super().__init__(graph)
+        self._layers = {
+            layer.name: _LayerModel(layer, graph.tensors[layer.name].shape)
+            for layer in graph.layers
+        }
 
-    def run(self, frame: NDArray[np.uint8]) -> Values:
-        """The last layer's output for one frame."""
-        return self.trace(frame)[-1].copy()
+    def step(
+        self, frame: NDArray[np.uint8], state: Tensors | None = None
+    ) -> tuple[Tensors, Tensors]:
+        values = self.trace(frame, state)
+        return (
+            tuple(values[output.source].copy() for output in self.graph.outputs),
+            tuple(values[one.update] for one in self.graph.states),
+        )
 
-    def trace(self, frame: NDArray[np.uint8]) -> list[Values]:
-        """Each layer's output, as values among its levels and not as codes."""
-        self.graph.check_frame(frame)
-        return [values.transpose(2, 0, 1) for values in self._outputs(frame)]
-
-    def _outputs(self, frame: NDArray[np.uint8]) -> Iterator[Values]:
-        levels = self.graph.input_levels
-        values = frame.transpose(1, 2, 0).astype(np.int32, order="C") * levels.step + levels.low
-        for layer in self._layers:
-            values = layer.run(values)
-            yield values
+    def trace(self, frame: NDArray[np.uint8], state: Tensors | None = None) -> dict[str, Values]:
+        """Every tensor by name, as values among its levels and not as codes."""
+        graph, levels = self.graph, self.graph.input_levels
+        graph.check_frame(frame)
+        given = {FRAME: frame.astype(np.int32) * levels.step + levels.low}
+        given |= zip((one.name for one in graph.states), state or graph.zero_state, strict=True)
+        tensors = {name: values.transpose(1, 2, 0) for name, values in given.items()}
+        for name, layer in self._layers.items():
+            tensors[name] = layer.run(tensors)
+        return {name: values.transpose(2, 0, 1) for name, values in tensors.items()}
 
 
 class _LayerModel:
@@ -49,49 +63,63 @@ class _LayerModel:
         self._layer = layer
         self._shape = (output.height, output.width, output.channels)
         if isinstance(layer, Convolution):
-            self._bias = layer.bias.astype(np.int32)
-            rows = layer.weights.transpose(0, 2, 3, 1).reshape(output.channels, -1).astype(np.int16)
-            if layer.depthwise:
-                self._weights = np.ascontiguousarray(rows.T)
-            else:
-                self._weights = np.pad(
-                    rows, ((0, -len(rows) % _GROUP), (0, -rows.shape[1] % _LANES))
-                )
+            self._weights = [_arranged(term) for term in layer.terms]
         if layer.activation:
             # A search by halving wants 2**bits - 1 steps, and no sum reaches the filler.
             steps, bits = layer.activation.steps, layer.activation.levels.bits
             self._steps = np.full((len(steps), 1 << bits), np.iinfo(np.int32).max, np.int32)
             self._steps[:, : steps.shape[1]] = steps
 
-    def run(self, values: Values) -> Values:
-        layer = self._layer
-        is_max = not isinstance(layer, Convolution) and layer.reduce == "max"
-        top, left, bottom, right = layer.padding
-        height, width, channels = values.shape
-        padded = np.full(
-            (top + height + bottom, left + width + right, channels),
-            np.iinfo(np.int16).min if is_max else 0,
-            np.int16,
-        )
-        padded[top : top + height, left : left + width] = values
-        output = np.empty(self._shape, np.int32)
-        if not isinstance(layer, Convolution):
+    def run(self, tensors: Mapping[str, Values]) -> Values:
+        layer, output = self._layer, np.empty(self._shape, np.int32)
+        if isinstance(layer, Pool):
+            is_max = layer.reduce == "max"
+            padded = _padded(tensors[layer.source], layer.padding, -(1 << 15) if is_max else 0)
             _pool(padded, *layer.kernel, *layer.stride, is_max, output)
-        elif layer.depthwise:
-            _depthwise(padded, self._weights, self._bias, *layer.kernel, *layer.stride, output)
+        elif isinstance(layer, Elementwise):
+            output[:] = layer.bias
+            for product in layer.products:
+                values = product.coefficients.astype(np.int32)
+                for factor in product.factors:
+                    values = values * _repeated(tensors[factor], layer.shape)
+                output += values
         else:
-            _convolve(padded, self._weights, self._bias, *layer.kernel, *layer.stride, output)
+            output[:] = layer.bias
+            for term, weights in zip(layer.terms, self._weights, strict=True):
+                padded = _padded(tensors[term.source], term.padding, 0)
+                add = _depthwise if term.depthwise else _convolve
+                add(padded, weights, *term.kernel, *term.stride, output)
         if layer.activation:
             levels = layer.activation.levels
             _activate(output.reshape(-1, output.shape[2]), self._steps, levels.low, levels.step)
         return output
 
 
+def _arranged(term: Term) -> NDArray[np.int16]:
+    rows = term.weights.transpose(0, 2, 3, 1).reshape(len(term.weights), -1).astype(np.int16)
+    if term.depthwise:
+        return np.ascontiguousarray(rows.T)
+    return np.pad(rows, ((0, -len(rows) % _GROUP), (0, -rows.shape[1] % _LANES)))
+
+
+def _padded(values: Values, padding: Padding, fill: int) -> NDArray[np.int16]:
+    (top, left, bottom, right), (height, width, channels) = padding, values.shape
+    padded = np.full((top + height + bottom, left + width + right, channels), fill, np.int16)
+    padded[top : top + height, left : left + width] = values
+    return padded
+
+
+def _repeated(values: Values, shape: Shape) -> Values:
+    """A factor at each position of `shape`. NumPy broadcasts its channels."""
+    height, width, channels = values.shape
+    _, down, across = Shape(channels, height, width).repeats(shape)
+    return values.repeat(down, axis=0).repeat(across, axis=1)[: shape.height, : shape.width]
+
+
 @njit(cache=True, nogil=True)
 def _convolve(
     padded: NDArray[np.int16],
     weights: NDArray[np.int16],
-    bias: Values,
     kernel_y: int,
     kernel_x: int,
     stride_y: int,
@@ -121,15 +149,14 @@ def _convolve(
                     s2 = np.int32(s2 + patch[n] * w2[n])
                     s3 = np.int32(s3 + patch[n] * w3[n])
                 sums[first], sums[first + 1], sums[first + 2], sums[first + 3] = s0, s1, s2, s3
-            for channel in range(len(bias)):
-                output[y, x, channel] = sums[channel] + bias[channel]
+            for channel in range(output.shape[2]):
+                output[y, x, channel] += sums[channel]
 
 
 @njit(cache=True, nogil=True)
 def _depthwise(
     padded: NDArray[np.int16],
     weights: NDArray[np.int16],
-    bias: Values,
     kernel_y: int,
     kernel_x: int,
     stride_y: int,
@@ -139,8 +166,6 @@ def _depthwise(
     for y in range(output.shape[0]):
         for x in range(output.shape[1]):
             sums = output[y, x]
-            for channel in range(len(sums)):
-                sums[channel] = bias[channel]
             for dy in range(kernel_y):
                 for dx in range(kernel_x):
                     cell = padded[y * stride_y + dy, x * stride_x + dx]

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator
 
 from footfall.golden.huffman import compress
-from footfall.spec.heads import Box, Decision
 from footfall.spec.model import Model
 from footfall.spec.window import Window
 from footfall.spec.wire.packets import (
-    RESULT_KIND,
     SEQUENCE_BITS,
     TABLE_PERIOD,
     VERSION,
+    Found,
     Kind,
     Packet,
     kept_tables,
     result_payload,
+    window_kind,
 )
 
 
@@ -28,12 +28,12 @@ def frame_packets(windows: Iterable[Window], model: Model, *, first: int = 0) ->
         yield Packet(header, compress(window.frame, model.front_end.frame, model.table))
 
 
-def result_packet(
-    sequence: int, window: Window, result: list[Box] | Decision, model: Model
-) -> Packet:
+def result_packet(sequence: int, window: Window, result: Found, model: Model) -> Packet:
     """The packet of a design that runs the whole model."""
-    header = _header(RESULT_KIND[model.whole_design], sequence, model.identity, window, model)
-    return Packet(header, result_payload(result))
+    header = _header(
+        window_kind(model, model.whole_design), sequence, model.identity, window, model
+    )
+    return Packet(header, result_payload(result, model))
 
 
 def _header(

@@ -60,11 +60,11 @@ def with_result(picture: Image.Image, result: Result, canvas: Size, caption: str
         draw.rectangle([*corner, x + font.getlength(text) + 7, corner[1] + 17], fill=colour)
         draw.text((x + 4, corner[1]), text, fill=0, font=font)
 
-    for x, y, w, h, score, track_id in result.boxes or ():
+    for x, y, w, h, score, track_id, class_name in result.boxes or ():
         colour = _INK_INDEX + 1 + (track_id or 0) % len(_MARKS)
         draw.rectangle([v * scale for v in (x, y, x + w, y + h)], outline=colour, width=2)
-        name = "" if track_id is None else f"#{track_id} "
-        label(x * scale, y * scale - 17, f"{name}{score:.2f}", colour)
+        words = class_name, track_id is not None and f"#{track_id}", f"{score:.2f}"
+        label(x * scale, y * scale - 17, " ".join(word for word in words if word), colour)
     if result.person:
         label(0, 0, f"person {result.score:.2f}", _INK_INDEX + 1)
     draw.text((6, canvas.height - 20), caption, fill=_INK_INDEX, font=font)

@@ -16,13 +16,12 @@ from typing import Any
 import numpy as np
 
 from footfall.events.errors import InputError
-from footfall.spec.graph import Convolution, Graph, Levels, Pool, Shape, Thresholds
+from footfall.spec import graph as kinds
+from footfall.spec.graph import Graph, Shape
 from footfall.system.cache import cache_folder
 from footfall.system.output import whole_file
 
 MAX_ENTRIES = 64
-
-_KINDS = {kind.__name__: kind for kind in (Graph, Convolution, Pool, Thresholds, Levels)}
 
 
 def cached(source: bytes, code: Iterable[Path], make: Callable[[], bytes]) -> bytes:
@@ -75,9 +74,8 @@ def unpack(data: bytes) -> tuple[Graph, str]:
             stream.readinto(array.data)
             return array
         parts = {name: tuple(v) if isinstance(v, list) else v for name, v in parts.items()}
-        if kind == "Graph":
-            parts["input_shape"] = Shape(*parts["input_shape"])
-        return _KINDS[kind](**parts)
+        parts |= {name: Shape(*v) for name, v in parts.items() if name.endswith("shape")}
+        return getattr(kinds, kind)(**parts)
 
     graph, note = json.loads(stream.readline(), object_hook=built)
     return graph, note

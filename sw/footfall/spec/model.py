@@ -1,20 +1,18 @@
 """A model: everything that a back end needs to turn events into results."""
 
-import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-
 from footfall.events.errors import InputError
+from footfall.spec.canonical import digest
 from footfall.spec.front_end import FrontEnd
-from footfall.spec.graph import Convolution, Graph
-from footfall.spec.heads import BoxHead, Head
+from footfall.spec.graph import Graph
+from footfall.spec.heads import BoxHead, Head, PresenceHead
 from footfall.spec.wire.code_table import CodeTable
 
-Design = Literal["frontend", "presence", "detector"]
-"""How much runs on the chip: events to packets, to a decision, or to boxes."""
+Design = Literal["frontend", "presence", "detector", "raw"]
+"""How much runs on the chip: events to packets, a decision, boxes, or the network's outputs."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,7 +26,9 @@ class Model:
     @property
     def whole_design(self) -> Design:
         """The design that runs all of this model on the chip."""
-        return "detector" if isinstance(self.head, BoxHead) else "presence"
+        if isinstance(self.head, BoxHead):
+            return "detector"
+        return "presence" if isinstance(self.head, PresenceHead) else "raw"
 
     def design(self, wanted: Design | None) -> Design:
         """`wanted`, if this model can run as it; by default the whole model."""
@@ -49,15 +49,13 @@ class Model:
         return self.table.identity(self.front_end)
 
     @cached_property
+    def digest(self) -> bytes:
+        """A hash of everything in the model that can change a result. Names cannot."""
+        graph = self.graph
+        numbered = graph.renamed({name: str(n) for n, name in enumerate(graph.tensors)})
+        return digest(replace(self, name="", graph=numbered))
+
+    @property
     def identity(self) -> int:
-        """32 bits that name all of the model's arithmetic, in each result packet."""
-        crc = zlib.crc32(repr((self.head, self.graph.levels)).encode(), self.frame_identity)
-        for layer in self.graph.layers:
-            numbers = [np.array([*layer.kernel, *layer.stride, *layer.padding])]
-            if isinstance(layer, Convolution):
-                numbers += [layer.weights, layer.bias]
-            if layer.activation:
-                numbers.append(layer.activation.steps)
-            for array in numbers:
-                crc = zlib.crc32(array.astype("<i4").tobytes(), crc)
-        return crc
+        """32 bits of `digest`, in each result packet."""
+        return int.from_bytes(self.digest[:4], "little")

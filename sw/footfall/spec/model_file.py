@@ -9,7 +9,7 @@ from footfall.events.errors import InputError
 from footfall.spec import graph_cache
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.graph import Graph
-from footfall.spec.heads import BoxHead, Head, PresenceHead, head_for
+from footfall.spec.heads import BoxHead, Head, PresenceHead, RawHead
 from footfall.spec.model import Model
 from footfall.spec.settings import Settings
 from footfall.spec.wire.code_table import CONTEXTS, CodeTable, Symbols
@@ -23,7 +23,7 @@ METADATA_KEY = "footfall"
 MAX_FILE_BYTES = 64 << 20
 MAX_NAME = 64
 
-_HEADS: dict[str, type[Head]] = {"boxes": BoxHead, "presence": PresenceHead}
+_HEADS: dict[str, type[Head]] = {"boxes": BoxHead, "presence": PresenceHead, "raw": RawHead}
 
 
 def write_model(
@@ -42,7 +42,7 @@ def write_model(
     """
     import onnx
 
-    from footfall.compiler.lowering import lower
+    from footfall.compiler.lowering import head_for, lower
 
     graph = lower(network, front_end.frame)
     text = metadata(name=name, front_end=front_end, table=table, head=head or head_for(graph))

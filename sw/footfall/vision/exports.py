@@ -99,7 +99,7 @@ def _write_coco(results: Iterable[Result], path: Path) -> None:
                 "t_end_us": result.t_end_us,
             }
             file.write(("\n" if image_id == 1 else ",\n") + json.dumps(image))
-            for x, y, w, h, score, track_id in _boxes(result):
+            for x, y, w, h, score, track_id, _ in _boxes(result):
                 count += 1
                 note: dict[str, Any] = {"id": count, "image_id": image_id, "category_id": 1}
                 note |= {"bbox": [x, y, w, h], "area": w * h, "iscrowd": 0, "score": score}
@@ -118,7 +118,7 @@ def _write_mot(results: Iterable[Result], path: Path, stride_us: int | None) -> 
             first = first or result
             step_us = stride_us or first.t_end_us - first.t_start_us
             frame = round((result.t_end_us - first.t_end_us) / step_us) + 1
-            for x, y, w, h, score, track_id in _boxes(result):
+            for x, y, w, h, score, track_id, _ in _boxes(result):
                 track = -1 if track_id is None else track_id
                 file.write(f"{frame},{track},{x:g},{y:g},{w:g},{h:g},{score:.6g},-1,-1,-1\n")
 

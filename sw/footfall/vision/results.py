@@ -1,17 +1,23 @@
 """What footfall says about a window, and the JSON line that carries it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from footfall.events.errors import InputError
-from footfall.spec.heads import Box, Decision, Head
+from footfall.spec.heads import BoxHead, Decision, Head, RawHead
+from footfall.spec.wire.packets import Found
 
 
 class Detection(NamedTuple):
-    """A person, in sensor pixels from the top-left corner, with a score from 0 to 1."""
+    """A box in sensor pixels from the top-left corner, with a score from 0 to 1.
+
+    It has a `class_name` only where its model has several classes.
+    """
 
     x: float
     y: float
@@ -19,12 +25,18 @@ class Detection(NamedTuple):
     h: float
     score: float
     track_id: int | None = None
+    class_name: str | None = None
+
+
+_KEYS = ("x", "y", "w", "h", "score", "track_id", "class")
+"""What JSON calls the fields of a `Detection`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
     """One window of one recording: `boxes` from a detector, or else `person` and `score`.
 
+    A raw head gives `outputs` in their place: the network's integers by channel, row and column.
     `dropped` counts the events that a sensor port lost under overload. `crossings` holds, for each
     counting line, the people who have crossed it so far, forward and backward.
     """
@@ -37,6 +49,7 @@ class Result:
     score: float | None = None
     dropped: int = 0
     crossings: tuple[tuple[int, int], ...] = ()
+    outputs: tuple[list[list[list[int]]], ...] | None = None
 
     @classmethod
     def of(
@@ -44,19 +57,23 @@ class Result:
         source: str,
         t_start_us: int,
         t_end_us: int,
-        found: Iterable[Box] | Decision,
+        found: Found,
         head: Head,
         *,
         dropped: int = 0,
     ) -> Self:
-        """Turn the chip's integers, a decision or a window's boxes, into a result."""
+        """Turn the chip's integers for a window into a result."""
         times = int(t_start_us), int(t_end_us)
+        if isinstance(head, RawHead):
+            outputs = tuple(np.asarray(output).tolist() for output in found)
+            return cls(source, *times, outputs=outputs, dropped=dropped)
         if isinstance(found, Decision):
             person, score = bool(found.person), head.score(found.logit)
             return cls(source, *times, person=person, score=score, dropped=dropped)
+        names = head.classes if isinstance(head, BoxHead) and len(head.classes) > 1 else (None,)
         boxes = tuple(
-            Detection(float(x), float(y), float(w), float(h), head.score(logit))
-            for x, y, w, h, logit in found
+            Detection(float(x), float(y), float(w), float(h), head.score(logit), None, names[index])
+            for x, y, w, h, logit, index in found
         )
         return cls(source, *times, boxes, dropped=dropped)
 
@@ -67,15 +84,15 @@ class Result:
             "t_start_us": self.t_start_us,
             "t_end_us": self.t_end_us,
         }
-        if self.boxes is None:
-            line |= {"person": self.person, "score": self.score}
-        else:
+        if self.boxes is not None:
             line["boxes"] = [
-                {"x": x, "y": y, "w": w, "h": h, "score": score}
-                if track_id is None
-                else {"x": x, "y": y, "w": w, "h": h, "score": score, "track_id": track_id}
-                for x, y, w, h, score, track_id in self.boxes
+                {key: value for key, value in zip(_KEYS, box, strict=True) if value is not None}
+                for box in self.boxes
             ]
+        elif self.outputs is not None:
+            line["outputs"] = self.outputs
+        else:
+            line |= {"person": self.person, "score": self.score}
         if self.crossings:
             line["crossings"] = [{"forward": f, "backward": b} for f, b in self.crossings]
         if self.dropped:
@@ -88,6 +105,8 @@ class Result:
         line = json.loads(text)
         window = str(line["source"]), int(line["t_start_us"]), int(line["t_end_us"])
         dropped = int(line.get("dropped", 0))
+        if "outputs" in line:
+            return cls(*window, outputs=tuple(line["outputs"]), dropped=dropped)
         if "boxes" not in line:
             person, score = bool(line["person"]), float(line["score"])
             return cls(*window, person=person, score=score, dropped=dropped)
@@ -100,7 +119,7 @@ class Result:
 
 def _detection(box: dict[str, Any]) -> Detection:
     x, y, w, h, score = (float(box[key]) for key in ("x", "y", "w", "h", "score"))
-    return Detection(x, y, w, h, score, box.get("track_id"))
+    return Detection(x, y, w, h, score, box.get("track_id"), box.get("class"))
 
 
 def read_results(path: Path) -> Iterator[Result]:

@@ -8,17 +8,18 @@ from numpy.typing import NDArray
 
 from footfall.compiler import exports
 from footfall.spec import graph_cache
-from footfall.spec.graph import Graph
+from footfall.spec.graph import FRAME, Graph
+from footfall.spec.network import Network, Tensors
 
 
-class OnnxNetwork:
-    """Gives the golden model's integers, faster. Several threads may call `run` at once.
+class OnnxNetwork(Network):
+    """Gives the golden model's integers, faster. Several threads may call `step` at once.
 
     A frame is too little work to share between cores, so `threads` is 1 unless a network is large.
     """
 
     def __init__(self, graph: Graph, *, threads: int = 1) -> None:
-        self.graph = graph
+        super().__init__(graph)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
@@ -27,12 +28,14 @@ class OnnxNetwork:
         code = Path(exports.__file__).parent.glob("*.py")
         model = graph_cache.cached(graph_cache.pack(graph), code, self._build)
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        self._input = self._session.get_inputs()[0].name
 
-    def run(self, frame: NDArray[np.uint8]) -> NDArray[np.int32]:
-        """The last layer's `(channels, height, width)` output for one frame."""
+    def step(
+        self, frame: NDArray[np.uint8], state: Tensors | None = None
+    ) -> tuple[Tensors, Tensors]:
         self.graph.check_frame(frame)
-        return self._session.run(None, {self._input: frame[None]})[0][0]
+        inputs = {f"state_{n}": values[None] for n, values in enumerate(state or ())}
+        given = tuple(one[0] for one in self._session.run(None, {FRAME: frame[None], **inputs}))
+        return given[: len(self.graph.outputs)], given[len(self.graph.outputs) :]
 
     def _build(self) -> bytes:
         from footfall.compiler.exports.plain import to_onnx

@@ -40,7 +40,7 @@ def marked(payload):
 
 def box_case(plan, output, view, min_logit, **pressure):
     boxes = find_boxes(output.astype(np.int32), plan.head, plan.grid, view, min_logit)
-    payload = bytes([len(boxes)]) + b"".join(struct.pack("<4Hh", *box) for box in boxes)
+    payload = bytes([len(boxes)]) + b"".join(struct.pack("<4Hh", *box[:5]) for box in boxes)
     front_end = FrontEnd(grid=plan.grid)
     registers = register_values(front_end, Settings.of(front_end, view), min_logit)
     return run_of(output, payload, registers, **pressure), marked(payload)

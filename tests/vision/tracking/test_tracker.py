@@ -162,7 +162,7 @@ def test_flow_finds_a_shift(dx, dy):
 
 def test_a_turned_view_tracks_as_an_upright_one():
     upright = tracked(WALK + SLOWING + [[]] * 9, WALK + SLOWING + [[]] * 9)
-    story = [[Detection(y, x, h, w, s) for x, y, w, h, s, _ in boxes] for boxes in WALK + SLOWING]
+    story = [[Detection(y, x, h, w, s) for x, y, w, h, s, *_ in boxes] for boxes in WALK + SLOWING]
     turned = tracked(story + [[]] * 9, story + [[]] * 9, View.of(Size(300, 400), rotate=90))
     for [(x, y, w, h, *rest)], [other] in zip(upright, turned, strict=True):
         assert other == pytest.approx((y, x, h, w, *rest), abs=1)

@@ -33,7 +33,7 @@ class Packetiser(Stage):
         self, model: Model, design: Design, *, max_overlap: int = 1, has_mask: bool = False
     ) -> None:
         self._model, self._capacity = model, {"max_overlap": max_overlap, "has_mask": has_mask}
-        self._kind = packets.RESULT_KIND[design]
+        self._kind = packets.window_kind(model, design)
         self._identity = model.identity_as(design)
         self._sends_table = design == "frontend" and self._identity not in packets.kept_tables()
         super().__init__(

@@ -6,6 +6,7 @@ from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.compiler.plan.chain import Pool
 from footfall.compiler.plan.program import Program
 from footfall.compiler.plan.schedule import Schedule
 from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
@@ -19,7 +20,6 @@ from footfall.gateware.network.pooling import Pooling
 from footfall.gateware.network.products import Products
 from footfall.gateware.network.results import Results, output_layout
 from footfall.gateware.network.sequencer import Sequencer, by_stage
-from footfall.spec.graph import Pool
 
 
 class Engine(wiring.Component):

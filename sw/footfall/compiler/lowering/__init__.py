@@ -12,6 +12,7 @@ import onnx
 from footfall.compiler.lowering import layers
 from footfall.compiler.lowering.chain import Chain
 from footfall.compiler.lowering.elementwise import ELEMENTWISE, elementwise_step
+from footfall.compiler.lowering.heads import head_for
 from footfall.compiler.lowering.nodes import Constant, Node, UnsupportedError, blaming
 from footfall.compiler.lowering.quantisers import (
     QUANTISERS,
@@ -19,9 +20,12 @@ from footfall.compiler.lowering.quantisers import (
     quantised_constant,
 )
 from footfall.compiler.lowering.tidy import RESHAPES, tidy
+from footfall.compiler.plan.chain import Layer, linked
 from footfall.events.errors import InputError
 from footfall.spec.front_end import FrameShape
-from footfall.spec.graph import Graph, Layer, Levels, Shape
+from footfall.spec.graph import FRAME, Graph, Levels, Output, Shape
+
+__all__ = ["head_for", "lower"]
 
 MAX_CHANNELS = 4096
 MAX_MACS = 1 << 34
@@ -55,15 +59,18 @@ def lower(proto: onnx.ModelProto, frame: FrameShape) -> Graph:
                 _feed(chain, node)
                 if entry.output[0] == graph.output[0].name:
                     scales = chain.finish()
+    named = list(_renamed(chain.layers))
+    if not named:
+        raise InputError("The network has no layers. Give it a QuantConv2d or a QuantLinear.")
+    channel_scales = tuple((scales / scales.max()).tolist()) if np.ptp(scales) else ()
     lowered = Graph(
         input_shape=shape,
         input_levels=levels,
-        layers=tuple(_renamed(chain.layers)),
-        output_scale=float(scales.max()),
-        channel_scales=tuple((scales / scales.max()).tolist()) if np.ptp(scales) else (),
+        layers=tuple(map(linked, named, [FRAME, *(layer.name for layer in named)])),
+        outputs=(
+            Output(source=named[-1].name, scale=float(scales.max()), channel_scales=channel_scales),
+        ),
     )
-    if not lowered.layers:
-        raise InputError("The network has no layers. Give it a QuantConv2d or a QuantLinear.")
     if (macs := sum(lowered.macs)) > MAX_MACS:
         raise InputError(
             f"The network takes {macs:,} multiplications a frame, and the limit is {MAX_MACS:,}. "
@@ -114,7 +121,7 @@ def _feed(chain: Chain, node: Node) -> None:
 
 def _renamed(chain: list[Layer]) -> Iterator[Layer]:
     """Layers' names reach HDL and C++, so they become distinct identifiers."""
-    seen: Counter[str] = Counter()
+    seen: Counter[str] = Counter([FRAME])
     for layer in chain:
         # Protobuf gives a name that is not UTF-8 as bytes.
         name = "_".join(re.findall("[A-Za-z0-9]+", str(layer.name)))[-48:]

@@ -18,7 +18,8 @@ from footfall.compiler.lowering.merging import UNQUANTISED, summing_inputs, summ
 from footfall.compiler.lowering.nodes import UnsupportedError
 from footfall.compiler.lowering.quantisers import MAX_BITS, Quantiser
 from footfall.compiler.lowering.transfer import Transfer, find_thresholds
-from footfall.spec.graph import Convolution, Layer, Levels, Pool, Shape, sum_levels
+from footfall.compiler.plan.chain import Convolution, Layer, Pool, sum_levels, under
+from footfall.spec.graph import Levels, Shape
 
 SUM_BITS = 30
 """Sums, and the thresholds just beyond them, must fit 32 signed bits."""
@@ -66,7 +67,7 @@ class Chain:
 
     def max_pool(self, pool: Pool) -> None:
         """Pooling waits until after the thresholds, where values are narrow."""
-        self.shape = self.shape.under(pool)
+        self.shape = under(self.shape, pool)
         ends = np.array([[self._levels.low, self._levels.high]])
         if any(self._padding) and (self._transfer(ends) < 0).any():
             raise UnsupportedError(
@@ -83,7 +84,7 @@ class Chain:
         if not before:
             self._close()
         transfer = self._line()
-        self.shape = self.shape.under(pool)
+        self.shape = under(self.shape, pool)
         pool = self._padded(pool, transfer)
         area = pool.kernel[0] * pool.kernel[1]
         self._begin(
@@ -100,7 +101,7 @@ class Chain:
         if not isinstance(before, Pool):
             self._close()
         transfer = self._line()
-        self.shape = self.shape.under(layer)
+        self.shape = under(self.shape, layer)
         layer = self._padded(layer, transfer)
 
         # Each input channel's scale and offset, in line with the weights that meet it.

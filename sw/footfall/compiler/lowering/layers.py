@@ -8,7 +8,8 @@ import numpy as np
 from footfall.compiler.lowering.elementwise import Array
 from footfall.compiler.lowering.nodes import Node, UnsupportedError
 from footfall.compiler.lowering.quantisers import MAX_BITS
-from footfall.spec.graph import Convolution, Levels, Pool, Shape
+from footfall.compiler.plan.chain import Convolution, Pool
+from footfall.spec.graph import Levels, Shape
 
 WEIGHTED = {"Conv", "Gemm", "MatMul"}
 MAX_POOLS = {"MaxPool", "GlobalMaxPool", "ReduceMax"}

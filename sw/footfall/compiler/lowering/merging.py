@@ -9,7 +9,7 @@ import numpy as np
 
 from footfall.compiler.lowering.layers import check_weight_count, with_weights
 from footfall.compiler.lowering.nodes import UnsupportedError
-from footfall.spec.graph import Convolution, Layer, Pool
+from footfall.compiler.plan.chain import Convolution, Layer, Pool
 
 UNQUANTISED = (
     "its input is not quantised. Put a QuantReLU or QuantIdentity before it, after any other "

@@ -36,7 +36,7 @@ class BoxPlan:
 
     @property
     def spacing(self) -> int:
-        return (self.head.stride << self.head.fraction_bits) // self.head.split
+        return (self.head.strides[0] << self.head.fraction_bits) // self.head.split
 
     @property
     def edge_bits(self) -> int:

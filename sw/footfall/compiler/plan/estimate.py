@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from footfall.compiler.plan.chain import Convolution, Pool
 from footfall.compiler.plan.logic import Resources
 from footfall.compiler.plan.overhead import FixedOverhead
 from footfall.compiler.plan.schedule import Fold
 from footfall.compiler.plan.search import Plan, plan_for
 from footfall.compiler.plan.stages import Stage
 from footfall.spec.budgets import Budget
-from footfall.spec.graph import Convolution, Pool
 from footfall.spec.model import Design, Model
 
 _NAMES = {

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.compiler.plan.array import Codes
+from footfall.compiler.plan.chain import Convolution, Layer, Pool, chain_of, sum_levels
 from footfall.compiler.plan.stores import ceil_div
 from footfall.events.errors import InputError
-from footfall.spec.graph import Convolution, Graph, Layer, Levels, Pool, Shape, sum_levels
+from footfall.spec.graph import Graph, Levels, Shape
 
 MAX_PATCH_BITS = 256
 MIN_LINE_CELLS = 4
@@ -149,7 +150,7 @@ class Stage:
 
 def stages_of(graph: Graph) -> list[Stage]:
     """A stage for each layer, after one that stores the frame if patches do not suit the first."""
-    shapes, levels = graph.shapes, graph.levels
+    shapes, levels = graph.shapes, [tensor.levels for tensor in graph.tensors.values()]
     stages = [
         Stage(
             layer=layer,
@@ -161,7 +162,7 @@ def stages_of(graph: Graph) -> list[Stage]:
             streamed=index == 0,
             last=index == len(graph.layers) - 1,
         )
-        for index, layer in enumerate(graph.layers)
+        for index, layer in enumerate(chain_of(graph))
     ]
     for stage in stages:
         _check(stage)

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall.compiler.plan.chain import Convolution, Pool
 from footfall.compiler.plan.schedule import Fold, Schedule
 from footfall.compiler.plan.stages import Span, input_slices
-from footfall.spec.graph import Convolution, Pool
 
 Table = NDArray[np.int64]
 

@@ -1,12 +1,12 @@
 """Packets out of a byte stream that may be damaged or start anywhere."""
 
 from footfall.events.errors import InputError
-from footfall.spec.wire.packets import RESULT_KIND, SEQUENCE_BITS, SYNC, VERSION, Packet
+from footfall.spec.wire.packets import SEQUENCE_BITS, SYNC, VERSION, WINDOW_KINDS, Packet
 
 MAX_PACKET_BYTES = 1 << 24
 """More than the largest frame can take. A longer stretch without a sync mark is not kept."""
 
-_WINDOW_STARTS = {VERSION << 4 | kind for kind in RESULT_KIND.values()}
+_WINDOW_STARTS = {VERSION << 4 | kind for kind in WINDOW_KINDS}
 
 
 class PacketReader:

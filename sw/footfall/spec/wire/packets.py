@@ -1,6 +1,7 @@
 """The chip's output: the layout of packets, and their bytes on the link."""
 
 import json
+import math
 import struct
 import zlib
 from collections.abc import Mapping
@@ -10,9 +11,13 @@ from functools import cache
 from importlib.resources import files
 from typing import Self
 
+import numpy as np
+
 from footfall.spec.front_end import FrameShape
-from footfall.spec.heads import Box, BoxHead, Decision, Head
-from footfall.spec.model import Design
+from footfall.spec.graph import Graph
+from footfall.spec.heads import Box, BoxHead, Decision, PresenceHead
+from footfall.spec.model import Design, Model
+from footfall.spec.network import Tensors
 from footfall.spec.wire.code_table import CodeTable
 
 VERSION = 1
@@ -37,13 +42,22 @@ class Kind(IntEnum):
     DECISION = 3
     STATUS = 4
     TABLE = 5
+    CLASS_BOXES = 6
+    RAW = 7
 
 
 RESULT_KIND: dict[Design, Kind] = {
     "frontend": Kind.FRAME,
     "detector": Kind.BOXES,
     "presence": Kind.DECISION,
+    "raw": Kind.RAW,
 }
+"""What a status packet says of each design. `window_kind` is what the design then sends."""
+
+WINDOW_KINDS = frozenset({*RESULT_KIND.values(), Kind.CLASS_BOXES})
+
+Found = list[Box] | Decision | Tensors
+"""What a model finds in a window: boxes, a decision, or a raw head's outputs."""
 
 Fields = dict[str, int]
 """Names and widths of bit fields, packed from the lowest bit of the first byte."""
@@ -80,7 +94,7 @@ STATUS_FIELDS: Fields = {
 
 
 def header_fields(kind: int) -> Fields:
-    if kind in RESULT_KIND.values():
+    if kind in WINDOW_KINDS:
         return COMMON_FIELDS | WINDOW_FIELDS
     return COMMON_FIELDS | STATUS_FIELDS if kind == Kind.STATUS else COMMON_FIELDS
 
@@ -90,6 +104,7 @@ def header_bytes(kind: int) -> int:
 
 
 _BOX = struct.Struct("<4Hh")
+_CLASS_BOX = struct.Struct("<4HhB")
 _DECISION = struct.Struct("<?h")
 
 
@@ -106,7 +121,7 @@ class Packet:
 
     @property
     def is_window(self) -> bool:
-        return self.kind in RESULT_KIND.values()
+        return self.kind in WINDOW_KINDS
 
     @property
     def times_us(self) -> tuple[int, int]:
@@ -122,7 +137,18 @@ class Packet:
         """What a packet of boxes or of a decision says."""
         if self.kind == Kind.DECISION:
             return Decision(*_DECISION.unpack(self.payload))
-        return [Box(*values) for values in _BOX.iter_unpack(self.payload[1:])]
+        layout = _BOX if self.kind == Kind.BOXES else _CLASS_BOX
+        return [Box(*values) for values in layout.iter_unpack(self.payload[1:])]
+
+    def outputs(self, graph: Graph) -> Tensors:
+        """What a raw packet of this graph holds."""
+        values = np.frombuffer(self.payload, f"<i{raw_value_bytes(graph)}").astype(np.int32)
+        shapes = graph.output_shapes
+        parts = np.split(values, np.cumsum([math.prod(shape) for shape in shapes[:-1]], dtype=int))
+        return tuple(
+            part.reshape(height, width, channels).transpose(2, 0, 1)
+            for part, (channels, height, width) in zip(parts, shapes, strict=True)
+        )
 
     @property
     def body(self) -> bytes:
@@ -167,15 +193,40 @@ def framed(body: bytes) -> bytes:
     return bytes([SYNC]) + body + bytes([SYNC])
 
 
-def result_payload(result: list[Box] | Decision) -> bytes:
+def window_kind(model: Model, design: Design) -> Kind:
+    """The kind of packet that a design sends for each window."""
+    several = isinstance(model.head, BoxHead) and len(model.head.classes) > 1
+    return Kind.CLASS_BOXES if several and design == "detector" else RESULT_KIND[design]
+
+
+def raw_value_bytes(graph: Graph) -> int:
+    """The width of every value in a raw packet."""
+    ranges = [graph.tensors[output.source].levels for output in graph.outputs]
+    bits = max(max(levels.high, -levels.low - 1) for levels in ranges).bit_length() + 1
+    return next(width for width in (1, 2, 4) if bits <= 8 * width)
+
+
+def result_payload(result: Found, model: Model) -> bytes:
+    if isinstance(result, list):
+        size = _box_bytes(model)
+        return bytes([len(result)]) + b"".join(_CLASS_BOX.pack(*box)[:size] for box in result)
     if isinstance(result, Decision):
         return _DECISION.pack(*result)
-    return bytes([len(result)]) + b"".join(_BOX.pack(*box) for box in result)
+    dtype = f"<i{raw_value_bytes(model.graph)}"
+    return b"".join(np.moveaxis(output, 0, -1).astype(dtype).tobytes() for output in result)
 
 
-def most_result_bytes(head: Head) -> int:
-    """The longest `result_payload` of this head."""
-    return 1 + _BOX.size * head.max_boxes if isinstance(head, BoxHead) else _DECISION.size
+def most_result_bytes(model: Model) -> int:
+    """The longest `result_payload` of this model."""
+    if isinstance(model.head, BoxHead):
+        return 1 + _box_bytes(model) * model.head.max_boxes
+    if isinstance(model.head, PresenceHead):
+        return _DECISION.size
+    return sum(map(math.prod, model.graph.output_shapes)) * raw_value_bytes(model.graph)
+
+
+def _box_bytes(model: Model) -> int:
+    return (_BOX if window_kind(model, "detector") == Kind.BOXES else _CLASS_BOX).size
 
 
 @cache

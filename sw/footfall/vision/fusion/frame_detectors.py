@@ -64,10 +64,12 @@ class ModelDetector:
     def __call__(self, picture: Picture, view: View) -> tuple[Detection, ...]:
         grid, encoding = self._model.front_end.grid, self._model.front_end.encoding
         if isinstance(encoding, Grey):
-            output = self._network.run(grey_channel(picture, view, grid, encoding.bits)[None])
+            frame = grey_channel(picture, view, grid, encoding.bits)[None]
         else:
-            output = self._network.run(edge_frame(picture, view, self._model))
-        boxes = find_boxes(output, self._head, grid, view, self._min_logit)
+            frame = edge_frame(picture, view, self._model)
+        # Pictures are no sequence of windows, so each meets a network that remembers nothing.
+        outputs, _ = self._network.step(frame)
+        boxes = find_boxes(outputs, self._head, grid, view, self._min_logit)
         return Result.of("", 0, 0, boxes, self._head).boxes or ()
 
 
