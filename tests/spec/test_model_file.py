@@ -79,18 +79,11 @@ def test_the_cache_follows_the_file_and_survives_damage(saved, tmp_path, monkeyp
     read_model(path)
     second = write_model(path, detector(bits=5).proto, **PARTS)
     assert read_model(path).identity == second.identity != first.identity
-    for entry in (tmp_path / "cache" / "networks").iterdir():
+    for entry in (tmp_path / "cache" / "graphs").iterdir():
         entry.write_bytes(entry.read_bytes()[:-1] + b"\x55")
     assert read_model(path).identity == second.identity
     monkeypatch.setenv("FOOTFALL_CACHE", str(path / "not a folder"))
     assert read_model(path).identity == second.identity
-
-
-def test_the_cache_is_bounded(tmp_path, monkeypatch):
-    monkeypatch.setenv("FOOTFALL_CACHE", str(tmp_path))
-    for n in range(graph_cache.MAX_ENTRIES + 5):
-        assert graph_cache.cached(bytes([n]), [], lambda: b"made") == b"made"
-    assert len(list((tmp_path / "networks").iterdir())) == graph_cache.MAX_ENTRIES
 
 
 @given(st.integers(0, 999))

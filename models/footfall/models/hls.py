@@ -1,7 +1,6 @@
 """The network as hls4ml's C simulation, compiled once into the user's cache."""
 
 import ctypes
-import hashlib
 import logging
 import shutil
 import subprocess
@@ -10,7 +9,6 @@ from importlib import metadata
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from footfall.events.errors import CheckFailedError, InputError, missing_extra
@@ -18,7 +16,8 @@ from footfall.golden.network import NetworkModel
 from footfall.spec import graph_cache
 from footfall.spec.graph import Graph
 from footfall.spec.network import Network, Tensors
-from footfall.system.cache import cache_folder
+from footfall.system.cache import Entry, cache_folder
+from footfall.system.digests import source_digest
 
 _RUNNING = threading.Lock()
 """The simulation keeps its line buffers in static variables."""
@@ -61,25 +60,17 @@ class HlsNetwork(Network):
 
 
 def _library(graph: Graph) -> Path:
-    here, builds = Path(__file__), cache_folder("hls")
     # The library finds its weights by an absolute path, so a cache that has moved is stale.
-    key = hashlib.sha256(graph_cache.pack(graph, f"{hls4ml_version()} {builds}"))
-    for source in ("hls_project.py", "nnet_thresholds.h"):
-        key.update(here.with_name(source).read_bytes())
-    folder = builds / key.hexdigest()[:32]
-    library = folder / "simulation.so"
-    with FileLock(folder.with_suffix(".lock")):
-        if not library.exists():
-            _build(graph, folder).replace(library)
-    return library
+    code = source_digest(__name__), hls4ml_version(), cache_folder("hls")
+    folder = Entry("hls", code, graph_cache.pack(graph)).folder(lambda to: _build(graph, to))
+    return next(folder.glob("firmware/*.so"))
 
 
-def _build(graph: Graph, folder: Path) -> Path:
+def _build(graph: Graph, folder: Path) -> None:
     from footfall.models.hls_project import write_project
 
     if not (shutil.which("g++") and shutil.which("bash")):
         raise InputError("hls4ml's C simulation needs g++ and bash. Install them.")
-    shutil.rmtree(folder, ignore_errors=True)
     write_project(graph, folder)
     logging.getLogger(__name__).info("Compiling the C simulation. It is cached afterwards.")
     done = subprocess.run(
@@ -87,4 +78,3 @@ def _build(graph: Graph, folder: Path) -> Path:
     )
     if done.returncode:
         raise CheckFailedError(f"hls4ml's project did not compile:\n{done.stderr[-4000:]}")
-    return next(folder.glob("firmware/*.so"))

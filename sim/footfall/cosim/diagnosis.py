@@ -16,6 +16,7 @@ from footfall.events.errors import CheckFailedError
 from footfall.gateware.front_end.steps import STEP, StepKind
 from footfall.spec.window import Window
 from footfall.spec.wire.packets import Kind, Packet
+from footfall.system.digests import source_digest
 from footfall.system.output import whole_file
 
 Chunks = Callable[[], Iterator[Events]]
@@ -71,7 +72,8 @@ def save_waves(chip: Chip, chunks: Chunks, mismatch: Mismatch, path: Path) -> No
 
 def _tapped(chip: Chip, *, traced: bool = False) -> StreamSimulator:
     front = replace(chip, design="frontend")
-    return StreamSimulator(lambda: Tapped(front.core()), key=f"taps {front.key}", traced=traced)
+    key = f"{source_digest(Tapped.__module__)} {front.key}"
+    return StreamSimulator(lambda: Tapped(front.core()), key=key, traced=traced)
 
 
 def _tap_words(chip: Chip, stage: str, chunks: Chunks) -> Iterator[np.ndarray]:

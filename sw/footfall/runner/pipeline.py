@@ -16,6 +16,7 @@ from footfall.spec.encodings import Grey
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.heads import BoxHead
 from footfall.spec.model import Design, Model
+from footfall.system.digests import file_stamp
 
 if TYPE_CHECKING:
     from footfall.vision.baselines.detector import Baseline
@@ -58,7 +59,7 @@ class Pipeline:
             stages=stages,
             baseline=_load_baseline(str(stages.baseline)) if stages.baseline else None,
             frame_model=load_model(stages.frame_model) if stages.frame_model else loaded,
-            stamps=tuple(path.stat().st_mtime_ns for path in files_read),
+            stamps=tuple(map(file_stamp, files_read)),
         )
 
     def __post_init__(self) -> None:

@@ -1,50 +1,14 @@
-"""Keeps what is made from a model in the user's cache, so that a warm start never imports onnx.
+"""A graph as bytes for the cache, so that a warm start never imports onnx."""
 
-An entry is named by its source and by the code that made it. A cache that is damaged or cannot be
-written only costs time.
-"""
-
-import hashlib
 import io
 import json
-from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from footfall.events.errors import InputError
 from footfall.spec import graph as kinds
 from footfall.spec.graph import Graph, Shape
-from footfall.system.cache import cache_folder
-from footfall.system.output import whole_file
-
-MAX_ENTRIES = 64
-
-
-def cached(source: bytes, code: Iterable[Path], make: Callable[[], bytes]) -> bytes:
-    """What `make` gives for `source`, as long as the files in `code` do not change."""
-    key = hashlib.sha256(source)
-    for file in (Path(__file__), Path(__file__).with_name("graph.py"), *sorted(code)):
-        key.update(file.read_bytes())
-    try:
-        entry = cache_folder("networks") / key.hexdigest()
-    except (OSError, InputError):
-        return make()
-    with suppress(OSError):
-        stored = entry.read_bytes()
-        if stored[:32] == hashlib.sha256(stored[32:]).digest():
-            return stored[32:]
-    made = make()
-    with suppress(OSError, InputError):
-        with whole_file(entry) as scratch:
-            scratch.write_bytes(hashlib.sha256(made).digest() + made)
-        by_age = sorted(entry.parent.glob("[0-9a-f]*"), key=lambda file: file.stat().st_mtime)
-        for old in by_age[:-MAX_ENTRIES]:
-            old.unlink()
-    return made
 
 
 def pack(graph: Graph, note: str = "") -> bytes:

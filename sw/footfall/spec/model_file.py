@@ -13,6 +13,8 @@ from footfall.spec.heads import BoxHead, Head, PresenceHead, RawHead
 from footfall.spec.model import Model
 from footfall.spec.settings import Settings
 from footfall.spec.wire.code_table import CONTEXTS, CodeTable, Symbols
+from footfall.system.cache import Entry
+from footfall.system.digests import package_versions, source_digest
 from footfall.system.output import whole_file
 
 if TYPE_CHECKING:
@@ -59,14 +61,14 @@ def write_model(
 
 def read_model(path: Path | str) -> Model:
     """Read and lower a model file. Raises `InputError` if it is not one that footfall can run."""
-    path, here = Path(path), Path(__file__)
+    path = Path(path)
     try:
         if not path.is_file():
             raise InputError("There is no such file. Give a model file, or a shipped model's name.")
         _check_size(path.stat().st_size)
         data = path.read_bytes()
-        code = [here, *(here.parents[1] / "compiler" / "lowering").glob("*.py")]
-        graph, text = graph_cache.unpack(graph_cache.cached(data, code, lambda: _lowered(data)))
+        code = source_digest(__name__), package_versions("onnx", "qonnx")
+        graph, text = graph_cache.unpack(Entry("graphs", code, data).data(lambda: _lowered(data)))
         return _assemble(graph, _parse(text))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the file's permissions.") from error

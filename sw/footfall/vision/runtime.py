@@ -1,15 +1,14 @@
 """The integer graph under ONNX Runtime."""
 
-from pathlib import Path
-
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from footfall.compiler import exports
 from footfall.spec import graph_cache
 from footfall.spec.graph import FRAME, Graph
 from footfall.spec.network import Network, Tensors
+from footfall.system.cache import Entry
+from footfall.system.digests import package_versions, source_digest
 
 
 class OnnxNetwork(Network):
@@ -25,8 +24,8 @@ class OnnxNetwork(Network):
         options.log_severity_level = 3
         # Threads that spin between frames would take cores from the reader and the front end.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        code = Path(exports.__file__).parent.glob("*.py")
-        model = graph_cache.cached(graph_cache.pack(graph), code, self._build)
+        code = source_digest(__name__), package_versions("onnx")
+        model = Entry("onnxruntime", code, graph_cache.pack(graph)).data(self._build)
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
     def step(

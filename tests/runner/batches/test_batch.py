@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from footfall.events.errors import IncompleteError, InputError
+from footfall.runner.batches import scheduler
 from footfall.runner.batches.batch import Batch
 from footfall.system.output import until_failure, whole_file
 from tests.runner.batches.jobs import Lines
@@ -91,10 +92,34 @@ def test_a_stopped_run_resumes_but_not_over_a_changed_file(tmp_path, job, caplog
     assert list(Batch().map(job, paths)) == ["note", "changed", *"c" * 600, "d"]
     assert started(job) == ["f1", "f2", "f3"]
     assert "f0 has a note" in caplog.messages
-    assert not list((tmp_path / "cache/runs").iterdir())
+    assert len(list((tmp_path / "cache/runs").iterdir())) == 1, "only the old f1 is left to age"
 
 
-def test_two_runs_at_once_do_not_share_a_journal(tmp_path, job):
+@pytest.mark.parametrize(
+    "change", ["a flipped bit", "new code", "a file of the same size and date"]
+)
+def test_resuming_never_gives_stale_or_damaged_work(tmp_path, job, monkeypatch, change):
+    paths = files(tmp_path, ["a", "b", "bad"])
+    with pytest.raises(IncompleteError):
+        list(Batch().map(job, paths))
+    started(job)
+    if change == "a flipped bit":
+        for entry in (tmp_path / "cache/runs").iterdir():
+            entry.write_bytes(entry.read_bytes()[:-9] + b"\1" + entry.read_bytes()[-8:])
+    elif change == "new code":
+        monkeypatch.setattr(scheduler, "source_digest", lambda *_: "edited")
+    else:
+        time.sleep(0.02)
+        for path in paths[:2]:
+            before = path.stat()
+            path.write_text(path.read_text())
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    paths[2].write_text("c")
+    assert list(Batch().map(job, paths)) == ["a", "b", "c"]
+    assert started(job) == ["f0", "f1", "f2"]
+
+
+def test_two_runs_at_once_both_finish(tmp_path, job):
     paths = files(tmp_path, "abc")
     pairs = zip(Batch().map(job, paths), Batch().map(job, paths), strict=True)
     assert list(pairs) == [("a", "a"), ("b", "b"), ("c", "c")]

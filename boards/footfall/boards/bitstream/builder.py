@@ -1,29 +1,31 @@
 """Synthesise, place, route and pack a target, cached by design and tool versions."""
 
-import hashlib
 import json
 import logging
 import math
 import re
+import shutil
 import subprocess
 from dataclasses import dataclass
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from amaranth.build.res import ResourceError
-from filelock import FileLock
 
 from footfall.boards.bitstream.flows import Flow, flow_for, yowasp
 from footfall.boards.bitstream.top import Target, Top
 from footfall.events.errors import CheckFailedError, InputError
-from footfall.system.cache import cache_folder
+from footfall.system.cache import Entry
+from footfall.system.digests import package_versions, source_digest
 
 TRIES = 3
 """Placement is random, so a near miss is placed again with the next seed, this often in all."""
 
 _NEAR_MISS = 0.93
-_PLACER = Path(__file__).with_name("placer")
+_PLACER = "footfall.boards.bitstream.placer"
+_NOT_THE_FLOW = ("footfall.boards.bitstream.top", "footfall.events.errors", "footfall.system")
+"""The design is in a build's key as its RTLIL, so an edit that leaves that alone costs no build."""
 
 _log = logging.getLogger(__name__)
 
@@ -49,31 +51,30 @@ def build(target: Target, seed: int = 1) -> Built:
     except ResourceError as error:
         raise InputError(f"The board {budget.name} does not match its platform: {error}.") from None
     sources = {name: files[name] for name in ("top.il", flow.constraints)} | {"top.ys": flow.script}
-    tools = {package: version(package) for package in flow.packages}
+    tools = package_versions(*flow.packages)
+    synthesis = source_digest(__name__, excluding=(*_NOT_THE_FLOW, _PLACER)), tools, sources
     # The first argument is the path of Python, which decides nothing.
-    placer = [path.read_text() for path in sorted(_PLACER.glob("*.py"))] if flow.device else []
-    identity = repr((sources, flow.route[1:], flow.pack[1:], budget.clock_mhz, tools, *placer))
-    folder = cache_folder("bitstreams") / hashlib.sha256(identity.encode()).hexdigest()[:24]
-    folder.mkdir(exist_ok=True)
+    routing = source_digest(__name__, excluding=_NOT_THE_FLOW), flow.route[1:], flow.pack[1:]
 
-    with FileLock(folder / "lock"):
-        if not (folder / "synthesised").exists():
-            _log.info("Synthesising %s for %s. The result is cached.", target.design, budget.name)
-            synthesise(sources, folder)
-            (folder / "synthesised").touch()
-        misses = []
-        for attempt in range(seed, seed + TRIES):
-            place = folder / f"seed-{attempt}"
-            report = _route(flow, place, attempt, target)
-            clock, timing = min(report["fmax"].items(), key=lambda item: _margin(item[1]))
-            if _margin(timing) >= 1:
-                break
-            misses.append((_margin(timing), _miss(report, clock, place)))
-            if _margin(timing) < _NEAR_MISS or len(misses) == TRIES:
-                raise CheckFailedError(max(misses)[1])
-        if not (place / "packed").exists():
-            _run(flow.pack, place, "pack.log")
-            (place / "packed").touch()
+    def synthesise_into(folder: Path) -> None:
+        _log.info("Synthesising %s for %s. The result is cached.", target.design, budget.name)
+        synthesise(sources, folder)
+
+    def route_into(place: Path, seed: int) -> None:
+        netlist = Entry("netlists", synthesis).folder(synthesise_into)
+        _route(flow, netlist, place, seed, budget.clock_mhz)
+
+    misses = []
+    for attempt in range(seed, seed + TRIES):
+        entry = Entry("bitstreams", synthesis, routing, budget.clock_mhz, attempt)
+        place = entry.folder(partial(route_into, seed=attempt))
+        report = json.loads((place / "report.json").read_text())
+        clock, timing = min(report["fmax"].items(), key=lambda item: _margin(item[1]))
+        if _margin(timing) >= 1:
+            break
+        misses.append((_margin(timing), _miss(report, clock, place)))
+        if _margin(timing) < _NEAR_MISS or len(misses) == TRIES:
+            raise CheckFailedError(max(misses)[1])
     return Built(
         bitstream=place / flow.bitstream,
         log=place / "route.log",
@@ -84,7 +85,7 @@ def build(target: Target, seed: int = 1) -> Built:
             # A sensor's clock has a constraint of its own.
             if math.isclose(timing["constraint"], budget.clock_mhz, rel_tol=0.005)
         ),
-        resources=_resources(flow, report, folder),
+        resources=_resources(flow, report, place),
         tools=tools,
     )
 
@@ -96,21 +97,20 @@ def synthesise(sources: dict[str, str], folder: Path) -> None:
     _run(yowasp("yosys", "yosys", "top.ys"), folder, "synthesis.log")
 
 
-def _route(flow: Flow, place: Path, seed: int, target: Target) -> dict[str, Any]:
-    if not (place / "routed").exists():
-        _log.info("Placing and routing with seed %d. The log is %s.", seed, place / "route.log")
-        place.mkdir(exist_ok=True)
-        (place / flow.constraints).write_bytes((place.parent / flow.constraints).read_bytes())
-        clock_mhz = target.board.budget.clock_mhz
-        command = [*flow.route, "--freq", str(clock_mhz), "--seed", str(seed)]
-        netlist = ["--json", "../top.json"]
-        if flow.device and _place([*command, *netlist], place, flow.device, clock_mhz, seed):
-            netlist = ["--json", "placed.json", "--no-pack"]
-        options = ["--report", "report.json", "--timing-allow-fail"]
-        _run([*command, *netlist, *options], place, "route.log")
-        (place / "placed.json").unlink(missing_ok=True)
-        (place / "routed").touch()
-    return json.loads((place / "report.json").read_text())
+def _route(flow: Flow, synthesised: Path, place: Path, seed: int, clock_mhz: float) -> None:
+    """Write `report.json` into `place` and, if timing is met, the bitstream."""
+    _log.info("Placing and routing with seed %d. The log is %s.", seed, place / "route.log")
+    for name in (flow.constraints, "top.json", "cells.json"):
+        shutil.copy(synthesised / name, place)
+    command = [*flow.route, "--freq", str(clock_mhz), "--seed", str(seed)]
+    netlist = ["--json", "top.json"]
+    if flow.device and _place([*command, *netlist], place, flow.device, clock_mhz, seed):
+        netlist = ["--json", "placed.json", "--no-pack"]
+    _run([*command, *netlist, "--report", "report.json", "--timing-allow-fail"], place, "route.log")
+    for name in ("top.json", "placed.json"):
+        (place / name).unlink(missing_ok=True)
+    if min(map(_margin, json.loads((place / "report.json").read_text())["fmax"].values())) >= 1:
+        _run(flow.pack, place, "pack.log")
 
 
 def _place(nextpnr: list[str], folder: Path, device: str, clock_mhz: float, seed: int) -> bool:

@@ -10,13 +10,13 @@ from amaranth.lib import io
 
 from footfall.boards.bitstream.clocks import Clocks
 from footfall.boards.board import Board
-from footfall.cosim.verilog import source_digest
 from footfall.events.errors import InputError
 from footfall.gateware.core import Core
 from footfall.gateware.ports.genx320 import PXCLK_MHZ
 from footfall.gateware.ports.shell import Shell
 from footfall.spec.model import Design, Model
 from footfall.spec.wire.link import BAUD, SENSOR_SIZES, Sensor
+from footfall.system.digests import source_digest
 
 _LEVELS = {
     "ice40": Attrs(IO_STANDARD="SB_LVCMOS"),
@@ -57,7 +57,7 @@ class Target:
         board, model = self.board, self.model
         sizes = (board.budget, board.buffer_bytes, board.queue_words, self.max_overlap)
         choices = (model.identity, model.front_end, self.design, self.sensor, self.defaults)
-        return repr((source_digest("boards"), sizes, choices, self.baud))
+        return repr((source_digest(__name__), sizes, choices, self.baud))
 
     def shell(self, bit_clocks: Fraction | None = None) -> Shell:
         """The gateware. A simulation may shorten the bits on its serial line to `bit_clocks`."""

@@ -1,7 +1,7 @@
 """The run of a `Batch`: handing out items, keeping their outputs, and giving those in order."""
 
-import hashlib
 import logging
+import os
 import pickle
 import threading
 import time
@@ -9,16 +9,15 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, contextmanager
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from footfall.events.datasets import Labelled
 from footfall.events.errors import IncompleteError, InputError
 from footfall.runner.batches.jobs import Item, Job, Output, path_of
-from footfall.runner.batches.journal import PIECE_OUTPUTS, Journal, open_journal, pack
+from footfall.runner.batches.spool import PIECE_OUTPUTS, input_stamp, pack, unpack
 from footfall.runner.batches.workers import ClusterWorkers, LocalWorkers
+from footfall.system.cache import Entry
 from footfall.system.cores import usable_cores
+from footfall.system.digests import source_digest
 from footfall.system.progress import Progress, ignore_progress
 
 _WORTH_WORKERS_S = 4.0
@@ -42,15 +41,16 @@ def run_batch(
     resume: bool,
 ) -> Iterator[Output]:
     """`Batch.map` for items that any process can read."""
-    run = _Run(job, items, progress, jobs, cluster)
-    with open_journal(run.name if resume else None) as journal, closing(run):
-        yield from run.outputs(journal)
-        journal.wanted = 0 < len(run.failures) < len(items)
-    if len(items) == len(run.failures) == 1:
-        raise InputError(run.failures[0])
-    if run.failures:
-        kind = IncompleteError if journal.wanted else InputError
-        raise kind(f"{len(run.failures)} of {len(items)} recordings failed; see above.")
+    scheduler = _Scheduler(job, items, progress, jobs=jobs, cluster=cluster, resume=resume)
+    with closing(scheduler):
+        yield from scheduler.outputs()
+        partly_done = 0 < len(scheduler.failures) < len(items)
+        scheduler.keeps_outputs &= partly_done
+    if len(items) == len(scheduler.failures) == 1:
+        raise InputError(scheduler.failures[0])
+    if scheduler.failures:
+        kind = IncompleteError if partly_done else InputError
+        raise kind(f"{len(scheduler.failures)} of {len(items)} recordings failed; see above.")
 
 
 class _End(NamedTuple):
@@ -60,23 +60,32 @@ class _End(NamedTuple):
     failure: str | None = None
 
 
-class _Run(Generic[Item, Output]):
+class _Scheduler(Generic[Item, Output]):
     def __init__(
         self,
         job: Job[Item, Output],
         items: Sequence[Item],
         progress: Progress,
+        *,
         jobs: int | None,
         cluster: str | None,
+        resume: bool,
     ) -> None:
         self._progress, self._jobs, self._cluster = progress, jobs, cluster
         self._job: Job[Item, Output] = job
         self._items: Sequence[Item] = items
         self._pickle = pickle.dumps(job)
-        marks = [_marks(item) for item in items]
-        self._sizes = [1 + sum(size for _, size, _ in mark) for mark in marks]
-        self._keys = [_digest((n, items[n], mark)) for n, mark in enumerate(marks)]
-        self.name = _digest((version("footfall"), self._pickle, [path_of(item) for item in items]))
+        name = Entry("runs", source_digest(type(job).__module__, __name__), self._pickle).path.name
+        name += "" if resume else os.urandom(16).hex()
+        self._sizes: list[int] = []
+        self._entries: list[Entry] = []
+        for number, item in enumerate(items):
+            size, stamp = input_stamp(item)
+            self._sizes.append(1 + size)
+            self._entries.append(Entry("runs", name, number, item, stamp))
+        self._finished = {n for n, entry in enumerate(self._entries) if entry.path.exists()}
+        self.keeps_outputs = resume
+        """Whether the finished items stay in the cache, for another run."""
         self.failures: list[str] = []
         self._total, self._done = sum(self._sizes), 0
         self._workers: LocalWorkers | ClusterWorkers | None = None
@@ -89,28 +98,30 @@ class _Run(Generic[Item, Output]):
     def close(self) -> None:
         if self._workers:
             self._workers.close()
+        for entry in () if self.keeps_outputs else self._entries:
+            entry.remove()
 
-    def outputs(self, journal: Journal) -> Iterator[Output]:
-        finished = journal.finished()
-        self._queue.extend(n for n, key in enumerate(self._keys) if key not in finished)
+    def outputs(self) -> Iterator[Output]:
+        self._queue.extend(n for n in range(len(self._items)) if n not in self._finished)
         self._done = self._total - sum(self._sizes[n] for n in self._queue)
         if resumed := len(self._items) - len(self._queue):
             _log.info("resuming: %d of %d recordings were done before", resumed, len(self._items))
-        for n, key in enumerate(self._keys):
-            if key not in finished and not self._workers:
+        for n, entry in enumerate(self._entries):
+            if n not in self._finished and not self._workers:
                 self._workers = self._start_workers()
-            while self._workers and key not in finished:
-                finished.update(self._collect(self._workers, journal))
-            replayed = key in finished
-            for output in journal.outputs(key) if replayed else self._run_here(n, journal):
+            while self._workers and n not in self._finished:
+                self._collect(self._workers)
+            # An entry may be damaged, or have gone with the end of another run of the same batch.
+            stored = entry.open() if n in self._finished else None
+            for output in unpack(stored) if stored else self._run_here(n):
                 if isinstance(output, _End):
                     end = output
                 else:
                     yield output
-            for level, note in end.notes if replayed else ():
+            for level, note in end.notes if stored else ():
                 _log.log(level, "%s", note)
             if end.failure:
-                journal.forget(key)
+                entry.remove()
                 self.failures.append(end.failure)
                 if len(self._items) > 1:
                     _log.error("%s", end.failure)
@@ -124,30 +135,32 @@ class _Run(Generic[Item, Output]):
         count = min(jobs, len(self._queue))
         return LocalWorkers(count) if count > 1 else None
 
-    def _run_here(self, n: int, journal: Journal) -> Iterator[Any]:
-        def advance(part: float) -> None:
-            self._progress((self._done + part * self._sizes[n]) / self._total)
+    def _run_here(self, n: int) -> Iterator[Any]:
+        size = 0 if n in self._finished else self._sizes[self._queue.popleft()]
 
-        self._queue.popleft()
+        def advance(part: float) -> None:
+            self._progress((self._done + part * size) / self._total)
+
         warm, self._warm, started = self._warm, True, time.process_time()
         held = []
-        for output in _work(self._job, self._items[n], advance):
-            held.append(output)
-            if len(held) == PIECE_OUTPUTS or isinstance(output, _End):
-                journal.add(self._keys[n], *pack(held))
-                held.clear()
-            if isinstance(output, _End) and not output.failure:
-                journal.finish()
-            yield output
+        with self._entries[n].create() as file:
+            for output in _work(self._job, self._items[n], advance):
+                held.append(output)
+                if not isinstance(output, _End):
+                    yield output
+                if len(held) == PIECE_OUTPUTS or isinstance(output, _End):
+                    file.write(pack(held))
+                    held.clear()
+        yield output
         advance(1.0)
-        self._done += self._sizes[n]
+        self._done += size
         # The first item also pays for imports and compiling, which says nothing of the rest.
         if warm:
             self._timed_s += time.process_time() - started
-            self._timed_bytes += self._sizes[n]
+            self._timed_bytes += size
 
-    def _collect(self, workers: LocalWorkers | ClusterWorkers, journal: Journal) -> Iterator[str]:
-        """Keep the workers busy, wait for a task, and yield the keys of the items that ended."""
+    def _collect(self, workers: LocalWorkers | ClusterWorkers) -> None:
+        """Keep the workers busy, wait for a task, and store the outputs of its items."""
         self._hand_out(workers)
         for future in wait(self._running, return_when=FIRST_COMPLETED).done:
             task = self._running.pop(future)
@@ -158,13 +171,12 @@ class _Run(Generic[Item, Output]):
                     self._suspects += task
                     continue
                 failure = f"{path_of(self._items[task[0]])}: the process that read it crashed."
-                results = [list(pack([_End([], failure)]))]
-            for n, pieces in zip(task, results, strict=True):
-                for piece in pieces:
-                    journal.add(self._keys[n], piece)
+                results = [pack([_End([], failure)])]
+            for n, packed in zip(task, results, strict=True):
+                with self._entries[n].create() as file:
+                    file.write(packed)
                 self._done += self._sizes[n]
-                yield self._keys[n]
-            journal.finish()
+                self._finished.add(n)
         self._progress(self._done / self._total)
 
     def _hand_out(self, workers: LocalWorkers | ClusterWorkers) -> None:
@@ -187,10 +199,10 @@ class _Run(Generic[Item, Output]):
             submit(task)
 
 
-def _run_task(job_pickle: bytes, items: list[Any]) -> list[list[bytes]]:
+def _run_task(job_pickle: bytes, items: list[Any]) -> list[bytes]:
     if getattr(_thread, "job_pickle", None) != job_pickle:
         _thread.job, _thread.job_pickle = pickle.loads(job_pickle), job_pickle
-    return [list(pack(_work(_thread.job, item, ignore_progress))) for item in items]
+    return [pack(_work(_thread.job, item, ignore_progress)) for item in items]
 
 
 def _work(job: Job[Any, Any], item: Any, progress: Progress) -> Iterator[Any]:
@@ -225,15 +237,3 @@ def _noted() -> Iterator[list[tuple[int, str]]]:
         yield notes
     finally:
         logger.removeHandler(collector)
-
-
-def _marks(item: Path | Labelled) -> list[tuple[str, int, int]]:
-    """The name, size and time of each file that an item reads: they change if the files do."""
-    paths = item.files if isinstance(item, Labelled) else [item]
-    files = [file for path in paths for file in (path.iterdir() if path.is_dir() else [path])]
-    stats = [(file.absolute(), file.stat()) for file in sorted(files) if file.exists()]
-    return [(str(file), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode(errors="replace")).hexdigest()[:32]
