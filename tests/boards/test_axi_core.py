@@ -28,7 +28,7 @@ from footfall.runner.detector import Detector
 from footfall.runner.options import Options
 from footfall.spec.budgets import ULX3S_85F
 from footfall.spec.registers import REGISTER_MAP, register_values
-from footfall.spec.wire.words import Command, command
+from footfall.spec.wire.words import Command, command, configure
 from tests.benches import run_bench, variable
 from tests.graphs import random_model
 from tests.streams import scattered
@@ -61,7 +61,11 @@ def stream(words):
         data = random_evt3(1, SENSOR, highs=(4095, 0), count=80)
         return data, evt3.Evt3Decoder().feed(data), 3000
     events = scattered(1, count=200, size=SENSOR)
-    return evt2.Evt2Encoder().feed(events), events, 4000
+    data = evt2.Evt2Encoder().feed(events)
+    # An IMU sample has the type of a command, and the reserved type C that of a register's write.
+    others = [command(what) for what in Command] + [configure(0, 100)]
+    others += [kind << 28 | 0x123_4567 for kind in range(16) if kind not in (0, 1, 8)]
+    return np.insert(data, 10 * np.arange(1, len(others) + 1), others), events, 4000
 
 
 @cocotb.test(timeout_time=2, timeout_unit="ms")

@@ -20,8 +20,8 @@ from amaranth.lib.wiring import In, Out
 
 from footfall.events.options import WordFormat
 from footfall.gateware.core import Core
-from footfall.gateware.lib.streams import SkidBuffer, Stage
-from footfall.gateware.ports.vectors import Evt3Decoder, Evt21Decoder
+from footfall.gateware.lib.streams import Stage
+from footfall.gateware.ports.vectors import Evt2Filter, Evt3Decoder, Evt21Decoder
 from footfall.spec.registers import REGISTER_MAP
 from footfall.spec.wire.words import REGISTER_VALUE_BITS, Command, WordType, command
 
@@ -49,6 +49,7 @@ def _channel(name: str, flow: wiring.Flow, **payload: int) -> dict[str, wiring.M
 class AxiCore(wiring.Component):
     """Sensor words in on `s_axis`, the packets' bytes out on `m_axis`, registers on `s_axil`.
 
+    Only events and time words get from `s_axis` to the core, so no sensor can give it a command.
     A write becomes a control word, and takes its place after the sensor words taken so far. The bus
     never waits for the stream: when `WAITING_WRITES` are already waiting, a write is refused.
     """
@@ -56,7 +57,7 @@ class AxiCore(wiring.Component):
     def __init__(self, core: Core, identity: int, words: WordFormat = "evt2") -> None:
         self._core, self._identity = core, identity
         self._decoder: Stage = (
-            SkidBuffer(32)
+            Evt2Filter()
             if words == "evt2"
             else Evt3Decoder()
             if words == "evt3"

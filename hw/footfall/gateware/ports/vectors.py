@@ -1,16 +1,36 @@
-"""Prophesee's vector formats, EVT2.1 and EVT3, as EVT2 words."""
+"""Prophesee's formats, EVT2, EVT2.1 and EVT3, as EVT2's events and time words alone."""
 
 from typing import Any
 
 from amaranth import C, Cat, Module, Mux, Signal
 from amaranth.lib import data, wiring
 
-from footfall.gateware.lib.streams import Pipeline, Stage, stream_ports
+from footfall.gateware.lib.streams import Pipeline, SkidBuffer, Stage, stream_ports
 from footfall.spec.wire.words import TIME_BITS, TIME_LOW_BITS, WordType
 
 _X = slice(11, 22)
 
 _ROW, _EVENT, _BASE, _VECTOR_12, _VECTOR_8, _TIME_LOW, _TIME_HIGH = 0, 2, 3, 4, 5, 6, 8
+
+
+class Evt2Filter(Stage):
+    """Skips all other words: the core's commands have the type of a sensor's IMU samples."""
+
+    def __init__(self) -> None:
+        super().__init__(stream_ports(32, 32))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.buffer = buffer = SkidBuffer(32)
+        passes = self.i.payload[28:].matches(WordType.OFF, WordType.ON, WordType.TIME_HIGH)
+        m.d.comb += [
+            buffer.i.payload.eq(self.i.payload),
+            buffer.i.valid.eq(self.i.valid & passes),
+            self.i.ready.eq(buffer.i.ready),
+            self.idle.eq(buffer.idle),
+        ]
+        wiring.connect(m, buffer.o, wiring.flipped(self.o))
+        return m
 
 
 class _Expander(Stage):

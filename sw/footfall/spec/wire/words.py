@@ -1,4 +1,4 @@
-"""The chip's input: 32-bit EVT2 words, and control words in two types that EVT2 leaves free."""
+"""The chip's input: 32-bit EVT2 words, and control words, which no sensor port lets through."""
 
 from enum import IntEnum
 
