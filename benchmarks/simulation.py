@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from benchmarks.timing import HEADING, Row, cpu_seconds
 from footfall.events.arrays import Events, Size
+from footfall.scenes.materials.brightness import log_brightness
 from footfall.scenes.recordings import Simulation
 from footfall.scenes.samples import sample
-from footfall.scenes.sensor import Pixels, Sensor, log_brightness
+from footfall.scenes.sensor import Pixels, Sensor
 
 SIZES = (Size(346, 260), Size(1280, 720))
 FRAME_US = 4000

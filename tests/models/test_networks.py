@@ -9,13 +9,16 @@ from footfall.events.errors import InputError
 from footfall.events.open import find_recordings, open_recording
 from footfall.golden.front_end.chain import windows
 from footfall.golden.network import NetworkModel
-from footfall.models.architecture import Block, Field, recover
-from footfall.models.draft import DraftNetwork
-from footfall.models.network import QuantisedNetwork
-from footfall.models.optimiser import Optimiser, Trained, orthogonalise
+from footfall.models.learning.optimiser import Optimiser, Trained, orthogonalise
+from footfall.models.learning.validation import integers
+from footfall.models.networks.architecture import Block, Field, MemoryNumbers, Numbers, recover
+from footfall.models.networks.draft import DraftNetwork
+from footfall.models.networks.memory import LEAK_PERIOD, Memory
+from footfall.models.networks.quantised import QuantisedNetwork
+from footfall.models.networks.quantisers import Unsigned
+from footfall.models.networks.winograd import conv2d
 from footfall.models.recipe import read_recipe, recipe_path
 from footfall.models.save import save_model
-from footfall.models.validation import integers
 from footfall.runner.models import SHIPPED, load_model, model_path
 from footfall.scenes.samples import sample
 from footfall.spec.graph import BIPOLAR, Convolution, Levels
@@ -32,7 +35,7 @@ def assert_all_agree(network, path, frames):
     model = load_model(path)
     golden = np.stack([NetworkModel(model.graph).run(frame) for frame in frames])
     assert len(np.unique(golden)) > 3
-    assert np.array_equal(integers(network, frames, network.shifts[-1]), golden)
+    assert np.array_equal(integers(network, frames[:, None], network.shifts[-1])[:, 0], golden)
     runtime = OnnxNetwork(model.graph)
     assert np.array_equal([runtime.run(frame) for frame in frames], golden)
     executed = np.concatenate(execute(onnx.load(path), frames))
@@ -77,7 +80,6 @@ def test_weights_between_levels_are_saved_as_brevitas_rounds_them(name, tmp_path
     recipe, draft, frames = random_draft(name)
     network = QuantisedNetwork(recipe.blocks, draft.numbers())
     save_model(network, tmp_path / "m.onnx", front_end=recipe.front_end, head=recipe.head)
-    network.skip_bookkeeping()
     assert_all_agree(network, tmp_path / "m.onnx", frames)
 
 
@@ -93,7 +95,7 @@ def test_shipped_models_are_those_of_their_recipes(name):
 
 @pytest.mark.parametrize("bits", [1, 8])
 def test_folding_batchnorm_keeps_the_function(bits, monkeypatch):
-    monkeypatch.setattr("footfall.models.draft.has_bfloat16", lambda _: False)
+    monkeypatch.setattr("footfall.models.networks.draft.has_bfloat16", lambda _: False)
     torch.manual_seed(1)
     hidden = Block(channels=8, padding=0, pool=2, weight_bits=bits, activation_bits=bits)
     head = Block(channels=1, kernel=1, padding=0, weight_bits=bits, activation_bits=None)
@@ -104,7 +106,10 @@ def test_folding_batchnorm_keeps_the_function(bits, monkeypatch):
         norm.momentum = 1.0
         norm.bias.data.normal_(0, 0.5)
     draft(frames)
-    expected, folded = draft.eval()(frames), QuantisedNetwork(draft.blocks, draft.numbers())(frames)
+    expected, folded = (
+        draft.eval()(frames),
+        QuantisedNetwork(draft.blocks, draft.numbers()).eval()(frames),
+    )
     assert (folded - expected).abs().max() <= (1e-5 if bits == 1 else 0.15 * expected.std())
 
 
@@ -144,5 +149,38 @@ def test_the_optimiser_finds_a_minimum():
     optimiser = Optimiser(Trained(p, 1, orthogonal=p.dim() > 1) for p in parameters)
     for step in range(300):
         loss = sum((p - t).square().mean() for p, t in zip(parameters, targets, strict=True))
-        optimiser.step(loss, torch.tensor(0.05 * (1 - step / 300)))
+        optimiser.step(loss, 0.05 * (1 - step / 300))
     assert loss < 1e-3
+
+
+@pytest.mark.parametrize("size", [(1, 1), (4, 8), (9, 13)])
+def test_winograd_gives_the_direct_sums_and_gradients(size):
+    torch.manual_seed(0)
+    shapes = [(3, 32, *size), (40, 32, 3, 3), (40,)]
+    inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    direct, fast = (each(*inputs, 1, 1) for each in (torch.conv2d, conv2d))
+    gradient = torch.randn_like(direct)
+    torch.testing.assert_close(
+        *([y, *torch.autograd.grad(y, inputs, gradient)] for y in (fast, direct)), atol=2e-3, rtol=0
+    )
+
+
+@pytest.mark.parametrize(("bits", "step"), [(4, 1.0), (8, 1 / 16)])
+def test_training_rounds_as_brevitas_does(bits, step):
+    x, rounding = torch.arange(-8, 4 << bits + 1) * step / 4, Unsigned(bits, step)
+    assert torch.equal(rounding.train()(x), rounding.eval()(x))
+
+
+def test_a_shut_gate_holds_the_memory_but_for_its_leak():
+    block = Block(channels=2, memory=True)
+    numbers = MemoryNumbers.blank(Numbers(np.zeros((2, 2, 3, 3), "f4"), np.zeros(2, "f4"), 4))
+    numbers.gate.bias[:] = -100
+    memory = Memory(block, 4, numbers).eval()
+    start, x = torch.tensor([15.0, 4.0]).view(1, 2, 1, 1), torch.ones(1, 2, 1, 1)
+    h, clock, held = start, torch.zeros(1, 1, 1, 1), []
+    with torch.no_grad():
+        for _ in range(2 * LEAK_PERIOD):
+            h, clock = memory.write(x, x, h, clock)
+            held.append((h.flatten() * 16).tolist())
+    assert held == [[240, 64]] * (LEAK_PERIOD - 1) + [[225, 60]] * LEAK_PERIOD + [[211, 56]]
+    assert torch.equal(memory.aged(start, torch.tensor([2 * LEAK_PERIOD])), h)

@@ -1,6 +1,7 @@
 """`footfall train`, on networks small enough to train in seconds."""
 
 import logging
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from footfall.events.arrays import LABEL, Events, Size
 from footfall.events.datasets import find_labelled
 from footfall.events.errors import InputError
 from footfall.events.writers import write_events
-from footfall.models.sources import labelled_moments
+from footfall.models.data.recorded import labelled_runs
 from footfall.runner.models import load_model
 from footfall.scenes.rng import Rng
 
@@ -32,7 +33,7 @@ validation = 25
 
 @pytest.fixture(autouse=True)
 def few_points(monkeypatch):
-    monkeypatch.setattr("footfall.models.training.POINTS", 2)
+    monkeypatch.setattr("footfall.models.learning.run.POINTS", 2)
 
 
 def recipe_file(folder, task="boxes", bits=4, more=""):
@@ -120,9 +121,11 @@ def test_fine_tuning_starts_from_the_shipped_weights(tmp_path, data):
 
 def test_labelled_windows_hold_their_own_events(tmp_path):
     chunks = write_bars(tmp_path / "a.npz", 0)
-    moments = list(labelled_moments(find_labelled([tmp_path])[0], 40_000, 100, Rng(0)))
-    assert [moment.events for moment in moments] == chunks
-    assert all(moment.boxes["x"].tolist() == [moment.events.x.min()] for moment in moments)
+    runs = labelled_runs(find_labelled([tmp_path])[0], 40_000, 100, Rng(0), length=5)
+    assert [len(run) for run in runs] == [5, 5, 2]
+    for number, (moment, chunk) in enumerate(zip(chain(*runs), chunks, strict=True)):
+        assert moment.events == Events(chunk.t - 40_000 * number, chunk.x, chunk.y, chunk.p)
+        assert moment.boxes["x"].tolist() == [chunk.x.min()]
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,26 @@
 import json
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from footfall.events.arrays import LABEL, Events, Size
 from footfall.events.errors import InputError
+from footfall.events.writers import write_events
 from footfall.scenes.assets import Assets
-from footfall.scenes.gaits import ANKLE, HEAD, PHASES, RIGHT, TOE
-from footfall.scenes.mocap import read_gait
-from footfall.scenes.photos import read_coco, read_panorama
+from footfall.scenes.filming import Filming
+from footfall.scenes.materials.gaits import ANKLE, HEAD, PHASES, RIGHT, TOE
+from footfall.scenes.materials.mocap import read_gait
+from footfall.scenes.materials.photos import read_coco, read_panorama
+from footfall.scenes.noise import unpack
+from footfall.scenes.rendering.camera import Camera, Swing
+from footfall.scenes.rendering.stage import Stage
+from footfall.scenes.rng import Rng
 from footfall.scenes.samples import sample
+from footfall.scenes.sensor import Pixels
+from footfall.scenes.world import collage
 
 
 def write_walk(folder, *, swing_degrees=25):
@@ -86,9 +97,63 @@ def test_a_panorama_keeps_its_ratios_of_light(tmp_path):
 
 
 def test_only_photos_without_people_become_backgrounds(tmp_path):
-    textures = list(read_coco(write_coco(tmp_path)))
-    assert [texture.group for texture in textures] == ["person", "cut", "photo", "object", "cut"]
-    assert (textures[1].texels > 128).mean() == pytest.approx(0.5, abs=0.03)
+    peopled, empty = read_coco(write_coco(tmp_path))
+    assert [texture.group for texture in peopled.textures[:3]] == ["peopled photo", "person", "cut"]
+    assert [texture.group for texture in empty.textures[:3]] == ["photo", "object", "cut"]
+    assert (peopled.textures[2].texels > 128).mean() == pytest.approx(0.5 / 1.4 / 1.08, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("change", "kinds"),
+    [
+        ({}, (1, 0)),
+        ({"segmentation": []}, (1, 0)),
+        ({"iscrowd": 1}, (0, 1)),
+        ({"torso": False}, (0, 1)),
+    ],
+)
+def test_a_photographs_label_stays_on_its_person(tmp_path, change, kinds):
+    coco = json.loads(write_coco(tmp_path).read_text())
+    coco["annotations"][0] |= change
+    (tmp_path / "instances.json").write_text(json.dumps(coco))
+    assets = Assets.from_folders([tmp_path])
+    stage = Stage(Rng(0), assets, Camera(aspect=1.25, focal=1, height=1))
+    collage.hang(stage, assets.groups["peopled photo"][0], (-0.625, -0.5, 1.25, 1), strolling=False)
+    stage.camera = replace(stage.camera, swings=(Swing(0, 0.2, 0.1, 0),))
+    take = Filming(stage, Pixels(), Size(200, 160), resolution=Size(200, 160)).take(40_000, 4)
+    assert (len(take.boxes), len(take.ignore)) == kinds
+    x, y, w, h = np.concatenate([take.boxes, take.ignore])[["x", "y", "w", "h"]][0]
+    assert [min(x, 200 - x - w), y, w, h] == pytest.approx([20, 10, 50, 120], abs=6)
+
+
+def test_training_and_validation_share_no_photograph(tmp_path):
+    coco = json.loads(write_coco(tmp_path).read_text())
+    coco["images"] = [{"id": 1, "file_name": f"{number}.png"} for number in range(40)]
+    for image in coco["images"]:
+        shutil.copy(tmp_path / "images" / "a.png", tmp_path / "images" / image["file_name"])
+    (tmp_path / "instances.json").write_text(json.dumps(coco))
+    assets = Assets.from_folders([tmp_path])
+    training, validation = (part.groups for part in assets.split())
+    for group in ("peopled photo", "person"):
+        assert sorted(training[group] + validation[group]) == assets.groups[group]
+    assert training["natural"] == validation["natural"]
+
+
+def test_recordings_without_people_become_backgrounds(tmp_path):
+    events = Events.of([7, 9, 20], [1, 2, 3], [4, 5, 6], [0, 1, 0])
+    for name, boxes in (("empty", []), ("peopled", [(20, 1, 1, 2, 2, 0, 0, 1)])):
+        write_events(tmp_path / f"{name}.npz", [events], Size(16, 8))
+        np.save(tmp_path / f"{name}_bbox.npy", np.array(boxes, LABEL))
+    Assets.from_folders([tmp_path]).save(tmp_path / "packed.npz")
+    ((packed, size),) = Assets.load(tmp_path / "packed.npz").backgrounds
+    assert (unpack(packed, 7)[0], size) == (events, (16, 8))
+
+
+def test_assets_of_format_1_still_open(tmp_path):
+    assets = Assets.procedural()
+    names = ["texels", "layout", "aspects", "texture_groups", "poses", "paces", "gait_groups"]
+    np.savez(tmp_path / "old.npz", version=1, **{name: getattr(assets, name) for name in names})
+    assert sample(3, assets=Assets.load(tmp_path / "old.npz")).events == sample(3).events
 
 
 def test_folders_pack_into_one_file_that_gives_the_same_samples(tmp_path):
@@ -112,8 +177,8 @@ def test_a_broken_file_is_named(tmp_path, name):
 def test_other_files_and_empty_folders_are_refused(tmp_path):
     with pytest.raises(InputError, match="no scene material"):
         Assets.from_folders([tmp_path])
-    np.savez(tmp_path / "other.npz", version=2)
-    with pytest.raises(InputError, match="version 2"):
+    np.savez(tmp_path / "other.npz", version=3)
+    with pytest.raises(InputError, match="version 3"):
         Assets.load(tmp_path / "other.npz")
 
 

@@ -1,20 +1,32 @@
 """The renderer and the labels, on stages whose geometry is known."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from footfall.events.arrays import Size
-from footfall.scenes import people
 from footfall.scenes.assets import Assets
-from footfall.scenes.camera import Camera, Swing
 from footfall.scenes.filming import Filming
-from footfall.scenes.noise import Noise
-from footfall.scenes.render import Renderer
+from footfall.scenes.materials.backgrounds import Background, Replay
+from footfall.scenes.materials.gaits import HEAD
+from footfall.scenes.noise import Noise, pack
+from footfall.scenes.rendering.camera import Camera, Swing
+from footfall.scenes.rendering.render import Renderer
+from footfall.scenes.rendering.stage import (
+    BACKDROP,
+    Actor,
+    Finish,
+    Stage,
+    board,
+    limb,
+    panel,
+    stick,
+)
 from footfall.scenes.rng import Rng
 from footfall.scenes.sensor import Pixels
-from footfall.scenes.stage import BACKDROP, Actor, Finish, Stage, board, panel, stick
+from footfall.scenes.world import people
 
 SIZE = Size(160, 120)
 QUIET = Pixels(noise=Noise(shot_hz=0, leak_hz=0))
@@ -32,8 +44,8 @@ def with_walker(x=0.0, z=4.0, **changes):
     return stage
 
 
-def film(stage, size=SIZE, need_events=True):
-    return Filming(stage, QUIET, size, resolution=SIZE).take(40_000, 4, need_events=need_events)
+def film(stage, size=SIZE):
+    return Filming(stage, QUIET, size, resolution=SIZE).take(40_000, 4)
 
 
 def centre(image):
@@ -96,20 +108,60 @@ def test_the_frame_cuts_a_close_persons_box():
 
 
 @pytest.mark.parametrize(("wall_m", "boxes", "ignored"), [(0.6, 1, 0), (1.4, 0, 1), (3, 0, 0)])
-def test_a_wall_shortens_a_box_then_makes_it_an_ignore_region(wall_m, boxes, ignored):
+def test_a_wall_leaves_a_box_whole_then_makes_it_an_ignore_region(wall_m, boxes, ignored):
     stage = with_walker()
     stage.add(Actor(z=3.5), [board(Finish(0.5), (0, wall_m / 2, 0), 5, wall_m)])
     take = film(stage)
     assert (len(take.boxes), len(take.ignore)) == (boxes, ignored)
     for box in [*take.boxes, *take.ignore]:
-        assert box["y"] + box["h"] == pytest.approx(60 + (1 - wall_m) * 120 / 3.5, abs=1)
+        assert box["y"] + box["h"] == pytest.approx(60 + 120 / 4, abs=2)
 
 
-def test_someone_at_rest_is_ignored_unless_the_recording_tracks_them():
-    resting = {"stop_at": -2.0, "stop_for": 10.0}
-    take = film(with_walker(x=2, **resting))
+def test_someone_who_has_made_no_events_is_ignored():
+    take = film(with_walker(x=2, stop_at=-2.0, stop_for=10.0))
     assert (len(take.events), len(take.boxes), len(take.ignore)) == (0, 0, 1)
-    assert len(film(with_walker(x=2, **resting), need_events=False).boxes) == 1
+
+
+def test_someone_who_was_seen_and_stands_still_stays_a_target():
+    filming = Filming(with_walker(stop_at=0.1, stop_for=10.0), QUIET, SIZE, resolution=SIZE)
+    takes = [filming.take(40_000, 4) for _ in range(40)]
+    assert len(takes[-1].events) == 0
+    assert all((len(take.boxes), len(take.ignore)) == (1, 0) for take in takes)
+
+
+def test_a_faint_person_becomes_a_target_as_their_events_add_up():
+    whole = film(with_walker()).support[1].evidence(1.75 / 4)
+    filming = Filming(with_walker(keep=0.4 / whole), QUIET, SIZE, resolution=SIZE)
+    targets = [len(filming.take(40_000, 4).boxes) for _ in range(12)]
+    assert targets[0] == 0 and targets[-1] == 1 and targets == sorted(targets)
+
+
+def test_someone_who_turns_back_leaves_the_way_they_came():
+    renderer = Renderer(with_walker(speed=1.0, stop_at=1.0, stop_for=1.0, turns_back=1), SIZE)
+    places = [centre(renderer.shoot(t).owner)[0] for t in (0.0, 1.75, 3.5)]
+    assert places == pytest.approx([80, 80 + 1.25 * 30, 80], abs=2.5)
+
+
+def test_from_above_the_head_covers_the_body():
+    stage = empty_stage(pitch=math.pi / 2)
+    stage.camera = replace(stage.camera, height=3)
+    hat = limb(Finish(9), (HEAD, HEAD), (0.1, 0.1))
+    stage.add(
+        people.person(stage, (0, 0, 0), 0)._replace(scale=1.0, girth=1.0),
+        [*people.dress(stage), hat],
+    )
+    image = Renderer(stage, SIZE).shoot(0.0).image
+    assert (image > 5).sum() == pytest.approx(math.pi * (0.1 * 120 / 1.4) ** 2, rel=0.3)
+
+
+def test_real_events_are_replayed_everywhere_but_on_people():
+    t = np.arange(200_000)
+    real = Background(pack(t, t * 7 % 64, t * 11 % 47, 1), Size(64, 47))
+    stage = with_walker(z=2, stop_at=-2.0, stop_for=10.0, speed=0.0)
+    stage.replay = Replay.random(Rng(0), real)
+    events, owner = film(stage).events, Renderer(stage, SIZE).shoot(0.0).owner
+    assert len(events) > 500 and (np.diff(events.t) >= 0).all()
+    assert owner.any() and not owner[events.y, events.x].any()
 
 
 def test_a_thinned_person_loses_that_share_of_their_events():

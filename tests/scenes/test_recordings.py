@@ -9,7 +9,8 @@ from footfall.cli.commands.recordings.simulate import Scenario
 from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.scenes.recordings import Simulation
-from footfall.scenes.scenarios import SCENARIOS
+from footfall.scenes.rendering.camera import Mount
+from footfall.scenes.world.scenarios import SCENARIOS
 
 SMALL = Size(96, 72)
 USUAL = Size(240, 180)
@@ -29,7 +30,8 @@ def test_windows_follow_each_other_from_zero_and_repeat(scenario):
         times = np.diff(take.events.t, prepend=take.t_end_us - 40_000, append=take.t_end_us - 1)
         assert (times >= 0).all() and (take.boxes["t"] == take.t_end_us).all()
         assert take.events == again.events and np.array_equal(take.grey, again.grey)
-    assert any(len(take.boxes) for take in takes) == (scenario != "empty")
+    # A doorway starts empty, so that every passage is whole.
+    assert any(len(take.boxes) for take in takes) == (scenario not in ("empty", "doorway"))
 
 
 @pytest.mark.parametrize("size", [Size(16, 16), Size(2048, 16), Size(17, 2048), Size(1280, 720)])
@@ -53,6 +55,40 @@ def test_a_crowd_comes_stops_and_goes_with_steady_tracks():
         assert (np.abs(steps[:, 1]) < 8).all()
         standing += np.count_nonzero(~steps[:, 1:].any(axis=1)) > 20
     assert standing >= 2
+
+
+@pytest.mark.parametrize(("pitch", "axis"), [(None, "y"), (60, "y"), (0, "x")])
+def test_people_pass_right_through_a_doorway_or_turn_back(pitch, axis):
+    mount = Mount(pitch_degrees=pitch, height_m=1.6 if pitch == 0 else None)
+    simulation = Simulation(
+        scenario="doorway", size=Size(64, 48), seconds=40, window_us=80_000, mount=mount, grey=False
+    )
+    tracks, last = defaultdict(list), []
+    for take in simulation.takes():
+        last = np.concatenate([take.boxes, take.ignore])
+        for box in last:
+            tracks[box["track_id"]].append(
+                (box[axis], box[axis] + box["w" if axis == "x" else "h"])
+            )
+    gone = [spans for track, spans in tracks.items() if track not in last["track_id"]]
+    assert len(gone) >= 4
+    for spans in gone:
+        for low, high in (spans[0], spans[-1]):
+            assert low < 1 or high > (63 if axis == "x" else 47)
+
+
+@pytest.mark.parametrize("scenario", ["street", "mixed"])
+def test_any_scenario_can_be_seen_from_above(scenario):
+    mount = Mount(height_m=5, pitch_degrees=90)
+    takes = Simulation(scenario=scenario, size=SMALL, seconds=2, mount=mount).takes()
+    boxes = np.concatenate([take.boxes for take in takes])
+    assert len(boxes) > 20 and np.median(boxes["h"] / boxes["w"]) < 1.5
+
+
+@pytest.mark.parametrize("mount", [{"height_m": 0}, {"pitch_degrees": 91}, {"height_m": np.nan}])
+def test_an_impossible_mount_is_refused(mount):
+    with pytest.raises(InputError, match="--camera-"):
+        Mount(**mount)
 
 
 def test_a_cut_gives_new_track_ids():

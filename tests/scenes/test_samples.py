@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from footfall.scenes.samples import sample
-from footfall.scenes.variety import SENSORS
+from footfall.scenes.world.variety import SENSORS
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from footfall.events.arrays import Size
+from footfall.scenes.materials.brightness import grey_levels, log_brightness
 from footfall.scenes.noise import Noise
-from footfall.scenes.sensor import Pixels, Sensor, grey_levels, log_brightness
+from footfall.scenes.sensor import Pixels, Sensor
 
 SIZE = Size(40, 30)
 IDEAL = {

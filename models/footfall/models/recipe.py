@@ -8,8 +8,9 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from footfall.events.arrays import Size
 from footfall.events.errors import InputError
-from footfall.models.architecture import Block, Field, output_shape, recover
+from footfall.models.networks.architecture import Block, Field, output_shape, recover
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.heads import BoxHead, Head, PresenceHead
 from footfall.spec.model import Model
@@ -29,7 +30,10 @@ class Training:
     rate: float = 0.003
     fresh: int = 16
     views: int = 4
-    pool: int = 1_000_000
+    pool: int = 2_000_000
+    crop: int = 512
+    unroll: int = 6
+    sequence_share: float = 0.6
     hard_share: float = 0.15
     simulated_share: float = 0.25
     validation: int = 2000
@@ -53,6 +57,15 @@ class Recipe:
     training: Training
     tune_score: bool = True
     start: Model | None = None
+
+    @property
+    def stateful(self) -> bool:
+        return any(block.memory for block in self.blocks)
+
+    @property
+    def crop(self) -> Size:
+        """The part of each frame that the draft learns from."""
+        return Size(*(min(side, self.training.crop) for side in self.front_end.grid))
 
     @property
     def head_shift(self) -> int:
@@ -128,7 +141,7 @@ def _recipe(
 def _chain(
     task: str,
     *,
-    layers: list[dict[str, int]],
+    layers: list[dict[str, Any]],
     weight_bits: int = 4,
     activation_bits: int = 4,
     head_kernel: int = 1,
@@ -140,17 +153,22 @@ def _chain(
         padding = 0 if binary else layer.get("kernel", 3) // 2
         values = {"weight_bits": weight_bits, "activation_bits": activation_bits} | layer
         for name, value in values.items():
-            low, high = int(name != "padding"), {"channels": 1024}.get(name, 8)
+            low, high = int(name not in ("padding", "memory")), {"channels": 1024}.get(name, 8)
             if not isinstance(value, int) or not low <= value <= high:
                 raise InputError(f"a layer's {name} takes {low} to {high}, not {value!r}")
-        block = Block(**{"padding": padding} | values)
+        settings: dict[str, Any] = {"padding": padding, **values}
+        block = Block(**settings)
         if binary and block.padding:
             raise InputError("binary activations cannot be padded")
         if block.padding >= block.kernel:
             raise InputError("a layer's padding must be less than its kernel")
         if block.weight_bits == 1 != block.activation_bits:
             raise InputError("a layer with binary weights needs binary activations")
+        if block.memory and (block.activation_bits not in (2, 3, 4) or block.pool > 1):
+            raise InputError("a layer with a memory has activations of 2 to 4 bits, and no pool")
         blocks.append(block)
+    if sum(block.memory for block in blocks) > 1:
+        raise InputError("only one layer can have a memory")
     if not blocks:
         raise InputError("[network] needs at least one layer")
     if not isinstance(head_kernel, int) or not 1 <= head_kernel <= 8:

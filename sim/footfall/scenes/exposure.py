@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.scenes.sensor import grey_levels
+from footfall.scenes.materials.brightness import grey_levels
 
 LIGHTS = ("day", "dark", "glare", "changing")
 SPELL_US = 2_000_000

@@ -1,24 +1,21 @@
 """A stage in front of a sensor, one window at a time, with the people labelled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import LABEL, Events, Size
-from footfall.scenes.raster import kernel
-from footfall.scenes.render import Renderer, Shot
+from footfall.scenes import labelling
+from footfall.scenes.jit import kernel
+from footfall.scenes.labelling import Recognition, Support
+from footfall.scenes.materials.backgrounds import Replay
+from footfall.scenes.rendering.render import Renderer, Shot
+from footfall.scenes.rendering.stage import Stage
 from footfall.scenes.sensor import Pixels, Sensor
-from footfall.scenes.stage import Stage
 
 SETTLE_US = 80_000
 """How much of a past the pixels are given before the first window."""
-
-MIN_VISIBLE = 0.4
-"""A person with less of their outline unhidden, or of their width in frame, is ignored."""
-MIN_IN_FRAME_HEIGHT = 0.22
-MIN_HEIGHT = 0.06
-"""A person who fills less of the frame's height is ignored."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +29,8 @@ class Take:
     boxes: NDArray[np.void]
     ignore: NDArray[np.void]
     grey: NDArray[np.uint8] | None = None
+    support: dict[int, Support] = field(default_factory=dict)
+    """By track, for everyone in plain view, whether or not they can be made out yet."""
 
 
 class Filming:
@@ -55,56 +54,87 @@ class Filming:
         self.shot = self.renderer.shoot(0.0)
         self.sensor = Sensor(pixels, size, past, start_us - SETTLE_US, stage.rng.getrandbits(63))
         self.sensor.settle(self.shot.image, start_us)
+        self._recognition = Recognition()
+        self._rng = np.random.default_rng(stage.rng.getrandbits(63))
 
     def recast(self) -> None:
         """Take up the changes to the stage's actors."""
         self.renderer.recast()
         self.shot = self.renderer.shoot((self._now_us - self._start_us) / 1e6)
 
-    def take(self, window_us: int, steps: int, *, need_events: bool) -> Take:
-        """Film the next window. With `need_events`, people who make almost none are ignored."""
-        stage, actors, size = self.renderer.stage, self.renderer.actors, self.sensor.size
+    def take(self, window_us: int, steps: int) -> Take:
+        """Film the next window, from `steps` renderings."""
+        stage, actors = self.renderer.stage, self.renderer.actors
         keep = np.concatenate([[stage.keep], actors["keep"]])
         busiest_hz = np.concatenate([[stage.busiest_hz], actors["busiest_hz"]])
         quota = busiest_hz * window_us / 1e6 / steps / self.shot.image.size
         counts = np.zeros(len(keep), np.int64)
-        seen = np.tile([1e9, 1e9, -1e9, -1e9, 0.0], (len(keep), 1))
-        areas = np.zeros(len(keep), np.int64)
+        silhouettes = []
         for step in range(1, steps + 1):
             t_us = self._now_us + window_us * step // steps
             before, self.shot = self.shot, self.renderer.shoot((t_us - self._start_us) / 1e6)
             # A trailing edge fires on pixels that its owner has just left.
             owner = np.maximum(before.owner, self.shot.owner)
             counts += self.sensor.expose(self.shot.image, t_us, owner, keep, quota)
-            if stage.tracks:
-                _survey(self.shot.owner, seen)
-                areas += self.shot.areas
+            silhouettes.append(self.shot.silhouettes)
         self._now_us += window_us
         events, signal = self.sensor.read()
-        noise_density = (len(signal) - np.count_nonzero(signal)) / self.shot.image.size
-        rows, columns = self.shot.image.shape
-        labels: dict[bool, list[tuple[float, ...]]] = {True: [], False: []}
-        for who in np.flatnonzero(seen[:, 4]).tolist():
-            left, top, right, bottom, visible = seen[who].tolist()
-            width, height = right - left, bottom - top
-            plain = visible >= MIN_VISIBLE * areas[who] and _in_frame(self.shot, who, height)
-            across, down = size.width / columns, size.height / rows
-            box = (left * across, top * down, width * across, height * down)
-            if need_events and plain:
-                noise, others = noise_density * width * height, _inside(events, *box) - counts[who]
-                plain = _stands_out(counts[who], height / rows, noise, others)
-            labels[bool(plain)].append((self._now_us, *box, 0, actors["track"][who - 1], 1))
-        boxes, ignore = (np.array(labels[plain], LABEL) for plain in (True, False))
-        return Take(events, signal, size, self._now_us, boxes, ignore)
+        noise = len(signal) - int(np.count_nonzero(signal))
+        if stage.replay:
+            real = self._behind_people(stage.replay, window_us)
+            events, signal = (
+                Events.join([events, real]),
+                np.pad(signal, (0, len(real)), "constant", constant_values=True),
+            )
+            order = np.argsort(events.t, kind="stable")
+            events, signal = events[order], signal[order]
+        swept = np.hstack([np.min(silhouettes, axis=0)[:, :2], np.max(silhouettes, axis=0)[:, 2:4]])
+        boxes, ignore, support = self._label(events, swept, counts, noise)
+        return Take(events, signal, self.sensor.size, self._now_us, boxes, ignore, None, support)
+
+    def _behind_people(self, replay: Replay, window_us: int) -> Events:
+        (width, height), (rows, columns) = self.sensor.size, self.shot.owner.shape
+        real = replay.between(self._now_us - window_us, self._now_us, self.sensor.size, self._rng)
+        row, column = real.y.astype(int) * rows // height, real.x.astype(int) * columns // width
+        return real[np.flatnonzero(self.shot.owner[row, column] == 0)]
+
+    def _label(
+        self, events: Events, swept: NDArray[np.float64], counts: NDArray[np.int64], noise: int
+    ) -> tuple[NDArray[np.void], NDArray[np.void], dict[int, Support]]:
+        """A box holds all of a person that is in the frame, hidden or not."""
+        shot, actors, (width, height) = self.shot, self.renderer.actors, self.sensor.size
+        rows, columns = shot.image.shape
+        visible = _tally(shot.owner, len(swept))
+        labels, support, evidence = {}, {}, {}
+        for who in np.flatnonzero(shot.silhouettes[:, 4]).tolist():
+            actor, (left, top, right, bottom) = actors[who - 1], swept[who].tolist()
+            track = int(actor["track"])
+            evidence[track] = 0.0
+            if not visible[who]:
+                continue
+            shares = left / columns, top / rows, (right - left) / columns, (bottom - top) / rows
+            box = np.multiply(shares, (width, height, width, height)).tolist()
+            labels[track] = (self._now_us, *box, 0, track, 1)
+            unhidden = visible[who] >= labelling.MIN_VISIBLE * shot.silhouettes[who, 4]
+            if unhidden and not actor["ignored"] and _in_frame(shot, who, bottom - top):
+                own, noisy = int(counts[who]), noise * shares[2] * shares[3]
+                support[track] = Support(own, noisy, max(_inside(events, *box) - own - noisy, 0))
+                evidence[track] = support[track].evidence(shares[3])
+        targets = self._recognition.update(evidence) & support.keys()
+        return (
+            np.array([row for track, row in labels.items() if track in targets], LABEL),
+            np.array([row for track, row in labels.items() if track not in targets], LABEL),
+            support,
+        )
 
 
 def _in_frame(shot: Shot, who: int, seen_height: float) -> bool:
     rows, columns = shot.image.shape
     left, top, right, bottom = shot.extents[who].tolist()
     return (
-        min(right, columns) - max(left, 0) >= MIN_VISIBLE * (right - left)
-        and seen_height >= MIN_IN_FRAME_HEIGHT * (bottom - top)
-        and seen_height >= MIN_HEIGHT * rows
+        min(right, columns) - max(left, 0) >= labelling.MIN_IN_FRAME_WIDTH * (right - left)
+        and seen_height >= labelling.MIN_IN_FRAME_HEIGHT * (bottom - top)
+        and seen_height >= labelling.MIN_HEIGHT * rows
     )
 
 
@@ -113,21 +143,11 @@ def _inside(events: Events, left: float, top: float, width: float, height: float
     return int(np.count_nonzero((x < round(width)) & (y < round(height))))
 
 
-def _stands_out(events: int, height_share: float, noise: float, others: int) -> bool:
-    """Whether a person's events trace an outline, among the noise and `others` in their box."""
-    outline = 20 + 150 * height_share + 250 * height_share**2
-    # A tall person can be made out as a gap in the clutter, and a small one cannot.
-    clutter = others * 0.12 / max(height_share, 0.1)
-    return events >= max(outline, 7 * noise**0.5, clutter)
-
-
 @kernel
-def _survey(owner: NDArray[np.int16], seen: NDArray[np.float64]) -> None:
-    """Grow each person's left, top, right, bottom and pixel count by where they are seen."""
-    for y in range(owner.shape[0]):
-        for x in range(owner.shape[1]):
-            who = owner[y, x]
-            if who:
-                seen[who, 0], seen[who, 1] = min(seen[who, 0], x), min(seen[who, 1], y)
-                seen[who, 2], seen[who, 3] = max(seen[who, 2], x + 1), max(seen[who, 3], y + 1)
-                seen[who, 4] += 1
+def _tally(owner: NDArray[np.int16], count: int) -> NDArray[np.int64]:
+    """How many pixels each person is seen in."""
+    pixels = np.zeros(count, np.int64)
+    for who in owner.ravel():
+        if who:
+            pixels[who] += 1
+    return pixels

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from footfall.scenes.raster import f32, kernel
+from footfall.scenes.jit import f32, kernel
 
 Plane = NDArray[np.float32]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from footfall.scenes.assets import Assets
 from footfall.scenes.exposure import LIGHTS, grey_frame, light_at
 from footfall.scenes.filming import Filming, Take
 from footfall.scenes.noise import Noise
+from footfall.scenes.rendering.camera import Mount
 from footfall.scenes.rng import Rng
-from footfall.scenes.scenarios import SCENARIOS
 from footfall.scenes.sensor import Pixels
+from footfall.scenes.world.scenarios import SCENARIOS
 from footfall.spec.front_end import MAX_WINDOW_US, MIN_WINDOW_US
 
 STEP_US = 4000
@@ -54,6 +55,7 @@ class Simulation:
     noise_hz: float | None = None
     light: str | None = None
     grey: bool = True
+    mount: Mount = field(default_factory=Mount)
 
     def __post_init__(self) -> None:
         if self.scenario not in SCENARIOS:
@@ -84,20 +86,20 @@ class Simulation:
         rng, grain = Rng(f"{self.scenario} {self.seed}"), np.random.default_rng(self.seed)
         size, assets = Size(*self.size), self.assets or Assets.procedural()
         steps = math.ceil(self.window_us / STEP_US)
+        scenario = SCENARIOS[self.scenario]
         now_us, end_us, tracks = 0, self.windows * self.window_us, 0
         while now_us < end_us:
-            stage, pixels, seconds, pavement = SCENARIOS[self.scenario].make(rng, assets, size)
+            stage, pixels, seconds, flow = scenario.make(rng, assets, size, self.mount)
             pixels, start_us = with_noise(pixels, self.noise_hz), now_us
             filming = Filming(stage, pixels, size, resolution=size, start_us=start_us)
             if now_us == 0:
                 filming.sensor.mark()
             while now_us < min(end_us, start_us + seconds * 1e6):
-                if pavement and pavement.refill(stage, (now_us - start_us) / 1e6):
+                if flow and flow.refill(stage, (now_us - start_us) / 1e6):
                     filming.recast()
                 light = self.light_at(now_us)
                 filming.sensor.pixels = self._in_darkness(pixels) if light == "dark" else pixels
-                # Those who stop on a pavement make no events, but are still there to be tracked.
-                take = filming.take(self.window_us, steps, need_events=pavement is None)
+                take = filming.take(self.window_us, steps)
                 take.boxes["track_id"] += tracks
                 take.ignore["track_id"] += tracks
                 grey = grey_frame(filming.shot.image, light, grain) if self.grey else None

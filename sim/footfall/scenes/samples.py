@@ -1,6 +1,7 @@
-"""Single labelled windows of random scenes, made fast enough to train on."""
+"""Labelled windows of random scenes, alone or in short sequences, made fast enough to train on."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +11,12 @@ from footfall.scenes.assets import Assets
 from footfall.scenes.exposure import grey_frame
 from footfall.scenes.filming import Filming, Take
 from footfall.scenes.rng import Rng
-from footfall.scenes.variety import SENSORS, random_pixels, random_stage
+from footfall.scenes.world.variety import SENSORS, Brief, random_scene
 
-STEPS = 4
-RENDERED_PIXELS = (30_000, 52_000)
-"""Two or three to a cell of the default grid: finer detail would not reach the network."""
+PIXELS_A_CELL = (1.7, 2.7)
+"""How finely a scene is rendered: more detail would not reach the network."""
+USUAL_CELLS = 192 * 144
+_PLAIN_SENSORS = {size: odds for size, odds in SENSORS.items() if size.width < 400}
 
 
 def sample(
@@ -25,31 +27,60 @@ def sample(
     empty_share: float = 0.15,
     window_us: int = 40_000,
     light: str | None = None,
+    cells: int = USUAL_CELLS,
 ) -> Take:
     """One window, from time zero, of the scene and sensor that `seed` stands for.
 
     `empty_share` of the scenes have no people. `hard` ones lean towards small and faint people,
     moving cameras, clutter and noise. With a `light` of `day`, `dark` or `glare` there is also a
-    grey frame, of the whole view but at the size rendered.
+    grey frame, of the whole view but at the size rendered, which suits a grid of so many `cells`.
     """
-    rng = Rng(2 * int(seed) + hard)
-    size = rng.weighted(SENSORS)
-    peopled = not rng.bernoulli(empty_share)
-    stage = random_stage(rng, assets or Assets.procedural(), size, peopled=peopled, hard=hard)
-    shrink = min(math.sqrt(rng.uniform(*RENDERED_PIXELS) / (size.width * size.height)), 1)
-    filming = Filming(
-        stage,
-        random_pixels(rng, size, hard=hard),
-        size,
-        resolution=Size(round(size.width * shrink), round(size.height * shrink)),
+    return next(
+        sequence(
+            seed,
+            1,
+            assets=assets,
+            hard=hard,
+            empty_share=empty_share,
+            window_us=window_us,
+            light=light,
+            cells=cells,
+        )
     )
-    take = filming.take(window_us, max(STEPS, window_us // 20_000), need_events=True)
-    if rng.bernoulli(0.04):
-        # The readout stalls, or its link drops a packet.
-        start = rng.random() * window_us
-        heard = np.abs(take.events.t - start) > rng.uniform(0.05, 0.25) * window_us
-        take = replace(take, events=take.events[heard], signal=take.signal[heard])
-    if light:
-        grain = np.random.default_rng(rng.getrandbits(63))
-        take = replace(take, grey=grey_frame(filming.shot.image, light, grain))
-    return take
+
+
+def sequence(
+    seed: int,
+    windows: int,
+    *,
+    assets: Assets | None = None,
+    hard: bool = False,
+    empty_share: float = 0.15,
+    window_us: int = 40_000,
+    light: str | None = None,
+    cells: int = USUAL_CELLS,
+) -> Iterator[Take]:
+    """Like `sample`, so many windows of one scene, in which people come, stop, stand and go."""
+    rng = Rng(2 * int(seed) + hard)
+    plain = rng.bernoulli(0.3 if windows == 1 else 0.5)
+    size = rng.weighted(_PLAIN_SENSORS if plain else SENSORS)
+    seconds = (windows - 1) * window_us / 1e6
+    brief = Brief(peopled=not rng.bernoulli(empty_share), hard=hard, plain=plain, seconds=seconds)
+    stage, pixels = random_scene(rng, assets or Assets.procedural(), size, brief)
+    shrink = math.sqrt(cells * rng.uniform(*PIXELS_A_CELL) / (size.width * size.height))
+    shrink = 1 if plain and shrink > 0.6 else min(shrink, 1)
+    resolution = Size(max(round(size.width * shrink), 4), max(round(size.height * shrink), 4))
+    filming = Filming(stage, pixels, size, resolution=resolution)
+    steps = max(rng.randint(2, 4 if windows == 1 else 3), window_us // 20_000)
+    stalls = rng.bernoulli(0.04)
+    for number in range(windows):
+        take = filming.take(window_us, steps)
+        if stalls:
+            # The readout stalls, or its link drops a packet.
+            start = (number + rng.random()) * window_us
+            heard = np.abs(take.events.t - start) > rng.uniform(0.05, 0.25) * window_us
+            take = replace(take, events=take.events[heard], signal=take.signal[heard])
+        if light:
+            grain = np.random.default_rng([int(seed), number])
+            take = replace(take, grey=grey_frame(filming.shot.image, light, grain))
+        yield take

@@ -13,8 +13,9 @@ from footfall.events.arrays import LABEL, MAX_SIDE, Size
 from footfall.events.errors import InputError
 from footfall.scenes.filming import Take
 from footfall.scenes.flow import between, optical_flow
+from footfall.scenes.materials.brightness import log_brightness
 from footfall.scenes.recordings import check_size, with_noise
-from footfall.scenes.sensor import Pixels, Sensor, log_brightness
+from footfall.scenes.sensor import Pixels, Sensor
 
 MAX_STEPS = 16
 MAX_FRAME_GAP_US = 10_000_000

@@ -38,6 +38,8 @@ def simulate(
     noise_hz: float | None = None,
     light: str | None = None,
     grey: bool = True,
+    camera_height_m: float | None = None,
+    camera_pitch_degrees: float | None = None,
     assets: Iterable[str | os.PathLike[str]] = (),
     progress: Progress | None = None,
 ) -> list[Path]:
@@ -46,9 +48,11 @@ def simulate(
     `output` is a `.npz`, `.raw` or `.csv` file, or a folder for `.npz` files. Beside each go its
     boxes (`NAME_bbox.npy`), its ignore regions (`NAME_ignore.npy`) and the end of each window
     (`NAME_windows.npy`). Only `.npz` holds the grey frames, and which events are noise.
-    `assets` are folders of motion capture and photos, or one file that `Assets.save` wrote.
+    The camera's pitch runs from 0 for level to 90 for straight down. `assets` are folders of
+    motion capture, photographs and recordings without people, or one file that `Assets.save` wrote.
     """
     from footfall.scenes.recordings import Simulation
+    from footfall.scenes.rendering.camera import Mount
 
     output = Path(output)
     folder = output.is_dir() or not output.suffix
@@ -65,6 +69,7 @@ def simulate(
         noise_hz=noise_hz,
         light=light,
         grey=grey and (folder or output.suffix.lower() == ".npz"),
+        mount=Mount(height_m=camera_height_m, pitch_degrees=camera_pitch_degrees),
     )
     sources = [Path(source) for source in assets]
     simulation = replace(simulation, assets=load_assets(sources))

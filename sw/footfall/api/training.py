@@ -20,7 +20,7 @@ from footfall.system.output import check_output
 from footfall.system.progress import Progress
 
 if TYPE_CHECKING:
-    from footfall.models.training import Outcome
+    from footfall.models.learning.run import Outcome
 
 
 def train(
@@ -66,8 +66,8 @@ def train(
         inputs.append(Path(start))
     _check_output(output, inputs)
     with _training_extra():
-        from footfall.models.sources import Source
-        from footfall.models.training import run_training
+        from footfall.models.data.sources import Source
+        from footfall.models.learning.run import run_training
 
     material = load_assets([Path(each) for each in assets])
     source = Source(recipe=plan, assets=material, recordings=recordings, held_out=held_out)

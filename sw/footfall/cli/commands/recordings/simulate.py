@@ -8,7 +8,7 @@ import typer
 from footfall.cli.options import parse_duration_us, parse_size
 from footfall.cli.progress import progress_bar
 
-Scenario = Literal["street", "crowd", "night", "walk", "drive", "empty", "mixed"]
+Scenario = Literal["street", "crowd", "night", "doorway", "walk", "drive", "empty", "mixed"]
 
 
 def command(
@@ -50,10 +50,18 @@ def command(
         typer.Option(help="Darkness and glare spoil the grey frames."),
     ] = None,
     grey: Annotated[bool, typer.Option(help="Keep grey frames, in a .npz.")] = True,
+    camera_height: Annotated[
+        float | None, typer.Option(metavar="METRES", help="By default, the scenario's.")
+    ] = None,
+    camera_pitch: Annotated[
+        float | None,
+        typer.Option(metavar="DEGREES", help="From 0 for level to 90 for straight down."),
+    ] = None,
     assets: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FOLDER", help="Motion capture, panoramas or COCO photos. Repeatable."
+            metavar="FOLDER",
+            help="Motion capture, panoramas, COCO photos or empty recordings. Repeatable.",
         ),
     ] = None,
     video: Annotated[
@@ -67,10 +75,12 @@ def command(
         return {name: value for name, value in values.items() if value is not None}
 
     scene = given(scenario=scenario, count=count, window_us=window_us, light=light, assets=assets)
+    scene |= given(camera_height_m=camera_height, camera_pitch_degrees=camera_pitch)
     sensor = given(size=size, seconds=seconds, seed=seed, noise_hz=noise_hz, grey=grey)
     if video and scene:
         raise typer.BadParameter(
-            "--scenario, --count, --window, --light and --assets do not apply to a video"
+            "--scenario, --count, --window, --light, --assets and the camera's options "
+            "do not apply to a video"
         )
     with progress_bar("simulating") as progress:
         if video:

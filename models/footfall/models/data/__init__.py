@@ -1,0 +1,1 @@
+"""What training learns from: labelled frames, kept on disk and drawn in batches."""

@@ -1,0 +1,202 @@
+"""Batches from the pool: single windows and long sequences side by side, flipped and shifted."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall.events.arrays import Size
+from footfall.models.data.clips import HIDDEN, LEAST_VISIBLE
+from footfall.models.data.pool import Pool, Span
+from footfall.scenes.labelling import Recognition
+from footfall.scenes.rng import Rng
+from footfall.spec.front_end import FrontEnd
+
+PERSON, IGNORED = 1, -1
+
+REMEMBERED_WINDOWS = 1800
+FORGOTTEN_WINDOWS = (6200, 9000)
+"""Someone who makes no events is still a target for 72 s of 40 ms windows, and after 248 s not."""
+
+_SHIFT = 1 / 18
+_PAUSE_ODDS = 1 / 45
+
+
+class Batch(NamedTuple):
+    """One window in each of several lanes. A lane's state is carried from one batch to the next.
+
+    `frames` is `(lanes, height, width, channels)`. Each lane has `MAX_BOXES` rows of left, top,
+    right and bottom in cells, and `PERSON`, `IGNORED`, or 0 for an unused row.
+    """
+
+    frames: NDArray[np.uint8]
+    boxes: NDArray[np.float32]
+    first: NDArray[np.bool_]
+    """Where a recording begins, and the state is zero."""
+    still: NDArray[np.bool_]
+    """Where the frame holds only noise."""
+    skipped: NDArray[np.int64]
+    """How many more such windows went before it."""
+
+
+class _Window(NamedTuple):
+    frame: NDArray[np.uint8]
+    boxes: NDArray[np.float32]
+    first: bool = True
+    still: bool = False
+    skipped: int = 0
+
+
+def as_targets(boxes: NDArray[np.float32], recognition: Recognition) -> NDArray[np.float32]:
+    """A clip's rows for its next window, with each person's evidence replaced by their kind."""
+    used = np.flatnonzero(boxes[:, 2] > boxes[:, 0])
+    evidence = dict(zip(used.tolist(), boxes[used, 4].clip(0).tolist(), strict=True))
+    targets = boxes.copy()
+    targets[:, 4] = 0
+    targets[used, 4] = IGNORED
+    targets[[row for row in recognition.update(evidence) if boxes[row, 4] != HIDDEN], 4] = PERSON
+    return targets
+
+
+class _Augmentation(NamedTuple):
+    """The crop of `size` at `corner` of a frame that is flipped along the axes in `flip`."""
+
+    flip: tuple[bool, bool]
+    corner: tuple[int, int]
+    size: Size
+
+    def frame(self, frame: NDArray[np.uint8], order: list[int]) -> NDArray[np.uint8]:
+        frame = frame[:: -1 if self.flip[1] else 1, :: -1 if self.flip[0] else 1]
+        (left, top), (width, height) = self.corner, self.size
+        crop = np.zeros((height, width, len(order)), np.uint8)
+        part = frame[max(top, 0) : top + height, max(left, 0) : left + width]
+        inside = crop[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]]
+        for channel, source in enumerate(order):
+            inside[..., channel] = part[..., source]
+        return crop
+
+    def boxes(self, boxes: NDArray[np.float32], grid: Size) -> NDArray[np.float32]:
+        low, high = boxes[:, :2], boxes[:, 2:4]
+        area = (high - low).prod(1)
+        low, high = np.where(self.flip, grid - high, low), np.where(self.flip, grid - low, high)
+        low, high = ((edge - self.corner).clip(0, self.size) for edge in (low, high))
+        visible = (high - low).prod(1)
+        evidence = np.where(visible < area * LEAST_VISIBLE, HIDDEN, boxes[:, 4])
+        return (np.column_stack([low, high, evidence]) * (visible > 0)[:, None]).astype(np.float32)
+
+
+class Batches:
+    """`sequences` of the `lanes` play sequences. Without `forgetting`, no windows are skipped."""
+
+    def __init__(
+        self,
+        pool: Pool,
+        front_end: FrontEnd,
+        rng: Rng,
+        *,
+        lanes: int,
+        sequences: int = 0,
+        crop: Size | None = None,
+        forgetting: bool = False,
+    ) -> None:
+        self._pool, self._rng, self._forgetting = pool, rng, forgetting
+        self._grid, self._crop = front_end.grid, crop or front_end.grid
+        paired = [p.polarities for p in front_end.encoding.parts for _ in range(p.channels)]
+        # The second order swaps ON with OFF, as a negative of the scene or its reversal would.
+        swapped = [n + pair * (1 - sum(paired[:n]) % 2 * 2) for n, pair in enumerate(paired)]
+        self._orders = [list(range(len(paired))), swapped]
+        self._lanes = [
+            self._sequences() if n < sequences else self._singles() for n in range(lanes)
+        ]
+
+    def draw(self) -> Batch:
+        return Batch(*map(np.array, zip(*map(next, self._lanes), strict=True)))
+
+    def _singles(self) -> Iterator[_Window]:
+        while True:
+            yield self._single()
+
+    def _single(self) -> _Window:
+        rng, spans = self._rng, self._pool.spans
+        kind = spans["sequence"] and (rng.bernoulli(0.15) or not spans["single"])
+        first, length = rng.choice(spans["sequence" if kind else "single"])
+        ((cells, boxes),) = self._pool.read(Span(first + rng.randrange(length), 1))
+        augmentation = self._augmentation(boxes)
+        frame = augmentation.frame(self._pool.unpack(cells), rng.choice(self._orders))
+        return _Window(frame, as_targets(augmentation.boxes(boxes, self._grid), Recognition()))
+
+    def _sequences(self) -> Iterator[_Window]:
+        while True:
+            if self._pool.spans["sequence"]:
+                yield from self._sequence()
+            else:
+                yield self._single()
+
+    def _sequence(self) -> Iterator[_Window]:
+        rng, recognition = self._rng, Recognition()
+        clip = self._pool.read(rng.choice(self._pool.spans["sequence"]))
+        augmentation = self._augmentation(np.concatenate([boxes for _, boxes in clip]))
+        negative = rng.bernoulli(0.5)
+        for number, (index, backwards) in enumerate(_playlist(len(clip), rng)):
+            cells, boxes = clip[index]
+            frame = augmentation.frame(
+                self._pool.unpack(cells), self._orders[negative != backwards]
+            )
+            targets = as_targets(augmentation.boxes(boxes, self._grid), recognition)
+            yield _Window(frame, targets, first=number == 0)
+            if self._pool.spans["noise"] and rng.bernoulli(_PAUSE_ODDS):
+                skipped = self._skipped()
+                forgotten = skipped > REMEMBERED_WINDOWS
+                yield from self._pause(targets * (not forgotten), skipped)
+                if forgotten:
+                    recognition = Recognition()
+                # Pauses add up, and only one of them is known to be short enough.
+                if skipped and rng.bernoulli(0.7):
+                    return
+
+    def _skipped(self) -> int:
+        rng = self._rng
+        spans = {(0, 0): 3, (0, REMEMBERED_WINDOWS): 5, FORGOTTEN_WINDOWS: 2}
+        return rng.randint(*rng.weighted(spans)) * self._forgetting
+
+    def _pause(self, targets: NDArray[np.float32], skipped: int) -> Iterator[_Window]:
+        """Everything stands still for a while, and the sensor sends only its noise."""
+        rng = self._rng
+        for number in range(rng.randint(2, 4)):
+            cells, _ = rng.choice(self._pool.read(rng.choice(self._pool.spans["noise"])))
+            shift = [rng.randrange(side) for side in self._pool.shape[:2]]
+            frame = np.roll(self._pool.unpack(cells), shift, (0, 1))
+            frame = frame[: self._crop.height, : self._crop.width]
+            yield _Window(frame, targets, False, True, skipped * (number == 0))
+
+    def _augmentation(self, boxes: NDArray[np.float32]) -> _Augmentation:
+        """A crop mostly keeps one of the people in view."""
+        rng, people = self._rng, boxes[boxes[:, 4] >= 1]
+        # Upside down, a scene without people is a new scene without people.
+        flip = rng.bernoulli(0.5), not boxes.any() and rng.bernoulli(0.25)
+        person = rng.choice(people) if len(people) and rng.bernoulli(0.8) else None
+        reach = self._grid.width * _SHIFT * rng.bernoulli(0.5)
+        corner = []
+        for axis, (side, length) in enumerate(zip(self._grid, self._crop, strict=True)):
+            first = rng.uniform(0, side - length)
+            if person is not None:
+                first = rng.uniform(person[axis + 2] - length, person[axis])
+            first = min(max(first, 0), side - length)
+            first = side - length - first if flip[axis] else first
+            corner.append(round(first + rng.symmetric(reach)))
+        return _Augmentation(flip, (corner[0], corner[1]), self._crop)
+
+
+def _playlist(length: int, rng: Rng) -> list[tuple[int, bool]]:
+    """A clip's frames, and whether each plays backwards. Going to and fro makes a long sequence."""
+    start = rng.randrange(length // 2) * rng.bernoulli(0.5)
+    playlist = [(index, False) for index in range(start, length)]
+    # The end of a clip is where its people stand about.
+    for _ in range(rng.choice([0, 0, 0, 1, 1, 4])):
+        turn = rng.randrange(length // 2, length) * rng.bernoulli(0.75)
+        playlist += [(index, True) for index in range(length - 1, turn - 1, -1)]
+        if turn == 0:
+            break
+        playlist += [(index, False) for index in range(turn, length)]
+    return playlist

@@ -1,0 +1,1 @@
+"""The training loop, with its losses, its optimiser and its validation."""

@@ -1,0 +1,189 @@
+"""A network in training: its two stages, one step of either, and its checkpoint."""
+
+import pickle
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from footfall.events.errors import InputError
+from footfall.models.data.batches import Batch, Batches
+from footfall.models.data.pool import Pool
+from footfall.models.learning.losses import make_loss
+from footfall.models.learning.optimiser import Optimiser
+from footfall.models.networks.architecture import Numbers, recover
+from footfall.models.networks.draft import DraftNetwork
+from footfall.models.networks.quantised import QuantisedNetwork
+from footfall.models.recipe import Recipe
+from footfall.scenes.rng import Rng
+from footfall.system.output import whole_file
+
+_RARE_LOGIT = -3.0
+
+
+class Point(NamedTuple):
+    """A point on the curves. `figure` is that of `Validation`."""
+
+    done: float
+    step: int
+    loss: float
+    figure: float
+
+
+class Trainer:
+    """`done` runs from 0 to 1: first a float draft, then the Brevitas network made from it.
+
+    The draft learns from crops of single windows. A memory joins in the second stage.
+    """
+
+    network: Any
+
+    def __init__(self, recipe: Recipe, pool: Pool, device: torch.device) -> None:
+        self._recipe, self._pool, self._device = recipe, pool, device
+        self._losses: list[float] = []
+        self._draft_share = 0 if recipe.start else recipe.training.draft_share
+        self.done, self.steps = 0.0, 0
+        self.curve: list[Point] = []
+        if recipe.start:
+            self._begin(QuantisedNetwork(recipe.blocks, _loosened(recover(recipe.start)[1])))
+            return
+        draft = DraftNetwork(recipe.blocks, recipe.front_end.frame.channels, recipe.head_shift)
+        if len(draft.head_bias) > 1:
+            draft.head_bias.data.view(-1, 5)[:] = torch.tensor([_RARE_LOGIT, 2, 4, 2, 4])
+        self._begin(draft)
+
+    def _begin(self, network: DraftNetwork | QuantisedNetwork) -> None:
+        recipe, training, drafting = self._recipe, self._recipe.training, self._is_draft(network)
+        self.network = network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        _skip_bookkeeping(network)
+        self._optimiser = Optimiser(network.trained())
+        grid = recipe.crop if drafting else recipe.front_end.grid
+        self._loss = make_loss(recipe, grid).to(self._device)
+        zero = network.zero_state(grid)
+        self._unroll = training.unroll if zero else 1
+        lanes = max(training.batch // self._unroll, 1)
+        self._state = tuple(each.repeat(lanes, 1, 1, 1).to(self._device) for each in zero)
+        self._batches = Batches(
+            self._pool,
+            recipe.front_end,
+            Rng(f"{training.seed} {self.steps}"),
+            lanes=lanes,
+            sequences=round(lanes * training.sequence_share) if zero else 0,
+            crop=grid,
+            forgetting=True,
+        )
+
+    @staticmethod
+    def _is_draft(network: torch.nn.Module) -> bool:
+        return isinstance(network, DraftNetwork)
+
+    def advance(self, steps: int, done: float) -> None:
+        """Take some steps, which bring the training to `done`."""
+        share, training = self._draft_share, self._recipe.training
+        if self._is_draft(self.network) and self.done >= share:
+            self._begin(self.quantised())
+        drafting = self._is_draft(self.network)
+        begin, length = (0, share) if drafting else (share, 1 - share)
+        stage_done = min((self.done - begin) / length, 1)
+        peak = training.draft_rate if drafting else training.rate
+        for _ in range(steps):
+            rate = peak * self.network.schedule(stage_done)
+            loss = self._unrolled_loss()
+            self._optimiser.step(loss, rate)
+            self.network.constrain(rate, stage_done)
+            self._losses.append(loss.item())
+        self.done, self.steps = done, self.steps + steps
+
+    def _unrolled_loss(self) -> Tensor:
+        """Gradients go back through the windows of one step. The state goes on to the next."""
+        outputs, boxes, penalty = [], [], 0.0
+        self._state = tuple(each.detach() for each in self._state)
+        for _ in range(self._unroll):
+            batch = self._batches.draw()
+            frames = self._tensor(batch.frames).float().permute(0, 3, 1, 2)
+            if self._state:
+                output, self._state = self.network(frames, *self._state_before(batch))
+                penalty += self.network.penalty(self._tensor(batch.still)) / self._unroll
+            else:
+                output = self.network(frames)
+            outputs.append(output)
+            boxes.append(self._tensor(batch.boxes))
+        return self._loss(torch.cat(outputs), torch.cat(boxes)) + penalty
+
+    def _state_before(self, batch: Batch) -> tuple[Tensor, ...]:
+        going_on = self._tensor(~batch.first)[:, None, None, None]
+        state = tuple(each * going_on for each in self._state)
+        return self.network.aged(state, self._tensor(batch.skipped))
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self._device)
+
+    def take_loss(self) -> float:
+        """The mean loss since the last call."""
+        losses, self._losses = self._losses, []
+        return sum(losses) / max(len(losses), 1)
+
+    def quantised(self) -> QuantisedNetwork:
+        """A copy of the network as it stands, in Brevitas and on the CPU."""
+        network = self.network
+        memory = network.memory_numbers() if isinstance(network, QuantisedNetwork) else None
+        return QuantisedNetwork(self._recipe.blocks, network.numbers(), memory)
+
+    def save(self, path: Path) -> None:
+        state = {
+            "recipe": self._identity(),
+            "progress": (self.done, self.steps),
+            "curve": [tuple(point) for point in self.curve],
+            "shifts": getattr(self.network, "shifts", None),
+            "network": self.network.state_dict(),
+        }
+        with whole_file(path) as scratch:
+            torch.save(state, scratch)
+
+    def load(self, path: Path) -> None:
+        """Go on from a checkpoint. The optimiser's momentum is rebuilt within a few steps."""
+        try:
+            state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+            identity = state["recipe"]
+        except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError) as error:
+            raise InputError(f"{path}: this is not a checkpoint. Delete it to begin.") from error
+        if identity != self._identity():
+            raise InputError(
+                f"{path}: this checkpoint is of another recipe, seed or starting model. "
+                "Delete it, or choose another output."
+            )
+        self.done, self.steps = state["progress"]
+        self.curve = [Point(*point) for point in state["curve"]]
+        network = self.network
+        if state["shifts"]:
+            pairs = zip(network.numbers(), state["shifts"], strict=True)
+            numbers = [each._replace(shift=shift) for each, shift in pairs]
+            network = QuantisedNetwork(self._recipe.blocks, numbers)
+        network.load_state_dict(state["network"])
+        self._begin(network)
+
+    def _identity(self) -> str:
+        recipe = self._recipe
+        start = recipe.start.identity if recipe.start else None
+        return repr((recipe.front_end, recipe.blocks, recipe.training, start))
+
+
+def _skip_bookkeeping(network: torch.nn.Module) -> None:
+    """Have Brevitas pass plain tensors between its quantisers, which is faster."""
+    for module in network.modules():
+        if hasattr(module, "skip_create_quant_tensor"):
+            module.skip_create_quant_tensor = True  # type: ignore[assignment]
+
+
+def _loosened(numbers: list[Numbers]) -> list[Numbers]:
+    """Spread whole weights over the values that round to them, so that small steps move some."""
+
+    def loosen(weights: np.ndarray) -> np.ndarray:
+        noise: Tensor = torch.rand(weights.shape) - 0.5
+        if (np.abs(weights) == 1).all():
+            return weights * (0.55 + 0.9 * noise.numpy())
+        return weights + 0.8 * noise.numpy()
+
+    return [each._replace(weights=loosen(each.weights)) for each in numbers]

@@ -1,0 +1,8 @@
+"""How the simulator's inner loops are compiled."""
+
+import numpy as np
+from numba import njit
+
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+f32 = np.float32

@@ -1,0 +1,1 @@
+"""What scenes are made of: textures, gaits, photographs and real events."""

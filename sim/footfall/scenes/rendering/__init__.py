@@ -1,0 +1,1 @@
+"""From a stage of actors to a picture of log brightness."""

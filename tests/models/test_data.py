@@ -1,0 +1,113 @@
+"""Labels stay on their people, and stay honest, through views, the pool and augmentation."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from footfall.events.arrays import LABEL, Events, Size
+from footfall.models.data.batches import IGNORED, PERSON, REMEMBERED_WINDOWS, Batches
+from footfall.models.data.clips import HIDDEN, MAX_BOXES, Clip, Moment, plain_clip, varied_clip
+from footfall.models.data.pool import Pool
+from footfall.models.data.sources import Lot
+from footfall.scenes.rng import Rng
+from footfall.spec.front_end import FrontEnd
+
+FRONT_END = FrontEnd(grid=Size(144, 112))
+
+
+@pytest.fixture
+def pool(tmp_path):
+    with Pool.open(tmp_path / "frames", FRONT_END.frame, 1000) as pool:
+        yield pool
+
+
+def labels(*boxes):
+    return np.array([(40_000, *box, 0, track, 1) for track, box in enumerate(boxes)], LABEL)
+
+
+def rectangle(x, y, w, h):
+    """A window in which only this box fires, far above any noise."""
+    rng, count = np.random.default_rng(0), 60 * w * h
+    t = np.sort(rng.integers(40_000, size=count))
+    events = Events.of(t, rng.integers(x, x + w, count), rng.integers(y, y + h, count), t % 2)
+    return Moment(events, Size(346, 260), 40_000, labels((x, y, w, h)), labels())
+
+
+def numbered(values, evidence=None):
+    """A clip whose frames are filled with these values, and which may have a person."""
+    frames = np.ones((len(values), 2, 112, 144), np.uint8) * np.uint8(values)[:, None, None, None]
+    boxes = np.zeros((len(values), MAX_BOXES, 5), np.float32)
+    if evidence:
+        boxes[:, 3] = [(60, 30, 80, 90, each) for each in evidence]
+    return Clip(frames, boxes)
+
+
+def assert_box_is_on_the_bright_cells(frame, box, least):
+    rows, columns = np.nonzero(frame >= least)
+    if box[4] >= 1:
+        found = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+        assert np.abs(found - box[:4]).max() <= 1.5
+
+
+@given(st.integers(0, 300), st.integers(0, 200), st.integers(0, 10**6))
+def test_views_keep_boxes_on_their_events(x, y, seed):
+    frames, boxes = varied_clip([rectangle(x, y, 20, 50)], FRONT_END, Rng(seed), crop=True)
+    assert_box_is_on_the_bright_cells(frames[0].max(axis=0), boxes[0, 0], 4)
+    assert boxes[0, 0, 4] or frames.max() < 5
+
+
+def test_a_clip_keeps_each_window_and_each_person_in_place():
+    first, third = rectangle(10, 10, 20, 50), rectangle(200, 90, 20, 50)
+    third = third._replace(boxes=labels((5, 5, 9, 9), (200, 90, 20, 50))[1:])
+    silent = first._replace(events=first.events[:0])
+    frames, boxes = plain_clip([first, silent, third], FRONT_END)
+    assert not frames[1].any()
+    assert (boxes[:, :2, 4] >= 1).tolist() == [[True, False], [False, False], [False, True]]
+    assert_box_is_on_the_bright_cells(frames[2].max(axis=0), boxes[2, 1], 4)
+
+
+def test_people_beyond_the_limit_become_one_ignore_region():
+    crowd = labels(*[(10 * n, n, 8, 50) for n in range(30)])
+    boxes = plain_clip([rectangle(0, 0, 330, 90)._replace(boxes=crowd)], FRONT_END).boxes[0]
+    assert (boxes[:-1, 4] >= 1).all() and boxes[-1, 4] == HIDDEN
+    assert boxes[-1, [0, 2]] == pytest.approx(np.array([150, 298]) * 144 / 346)
+
+
+@pytest.mark.parametrize("crop", [None, Size(64, 80)])
+def test_batches_move_boxes_with_their_frames(pool, crop):
+    pool.add(Lot([plain_clip([rectangle(x, 9, 24, 70)], FRONT_END) for x in (0, 100)], []))
+    batch = Batches(pool, FRONT_END, Rng(0), lanes=200, crop=crop).draw()
+    for frame, rows in zip(batch.frames, batch.boxes, strict=True):
+        assert_box_is_on_the_bright_cells(frame.max(axis=2), rows[0], 2)
+    assert {PERSON, IGNORED} <= set(batch.boxes[:, 0, 4]) and batch.first.all()
+    assert batch.boxes[:, 0, 2].max() == (crop or FRONT_END.grid).width
+
+
+def test_a_person_is_a_target_from_when_they_are_made_out_until_they_are_forgotten(pool):
+    evidence = [0.1] * 6 + [2] + [0] * 3 + [HIDDEN, 0]
+    pool.add(Lot([numbered(range(1, 13), evidence)], [numbered([0])]))
+    batches = Batches(pool, FRONT_END, Rng(0), lanes=1, sequences=1, forgetting=True)
+    seen, before, kinds = False, 0, set()
+    for _ in range(2500):
+        (frame,), (boxes,), (first,), (still,), (skipped,) = batches.draw()
+        value, kind = int(frame.max()), boxes[3, 4]
+        assert still == (value == 0) and (still or first or abs(value - before) <= 1)
+        forgotten = skipped > REMEMBERED_WINDOWS
+        seen = (seen and not first and not forgotten) or value == 7
+        before = value or before
+        if not still:
+            assert kind == (PERSON if seen and value != 11 else IGNORED)
+        elif skipped:
+            assert kind == (0 if forgotten else PERSON if seen and before != 11 else IGNORED)
+            kinds.add(kind)
+    assert kinds == {0, PERSON, IGNORED}
+
+
+def test_the_pool_keeps_the_latest_frames_across_runs(tmp_path):
+    for values in ([1, 2, 3], [4, 5]):
+        with Pool.open(tmp_path / "frames", FRONT_END.frame, 3) as pool:
+            for value in values:
+                pool.add(Lot([numbered([value])], []))
+            frames = Batches(pool, FRONT_END, Rng(0), lanes=100).draw().frames
+    assert set(frames.max(axis=(1, 2, 3)).tolist()) == {3, 4, 5} and pool.lots == 5
