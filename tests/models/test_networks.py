@@ -174,7 +174,7 @@ def test_training_rounds_as_brevitas_does(bits, step):
 def test_a_shut_gate_holds_the_memory_but_for_its_leak():
     block = Block(channels=2, memory=True)
     numbers = MemoryNumbers.blank(Numbers(np.zeros((2, 2, 3, 3), "f4"), np.zeros(2, "f4"), 4))
-    numbers.gate.bias[:] = -100
+    numbers.gate_bias[:] = -100
     memory = Memory(block, 4, numbers).eval()
     start, x = torch.tensor([15.0, 4.0]).view(1, 2, 1, 1), torch.ones(1, 2, 1, 1)
     h, clock, held = start, torch.zeros(1, 1, 1, 1), []

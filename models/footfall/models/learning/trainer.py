@@ -13,7 +13,7 @@ from footfall.models.data.batches import Batch, Batches
 from footfall.models.data.pool import Pool
 from footfall.models.learning.losses import make_loss
 from footfall.models.learning.optimiser import Optimiser
-from footfall.models.networks.architecture import Numbers, recover
+from footfall.models.networks.architecture import recover
 from footfall.models.networks.draft import DraftNetwork
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.models.recipe import Recipe
@@ -47,7 +47,13 @@ class Trainer:
         self.done, self.steps = 0.0, 0
         self.curve: list[Point] = []
         if recipe.start:
-            self._begin(QuantisedNetwork(recipe.blocks, _loosened(recover(recipe.start)[1])))
+            _, numbers, memory = recover(recipe.start)
+            numbers = [each._replace(weights=_loosened(each.weights)) for each in numbers]
+            if memory:
+                memory = memory._replace(
+                    recall=_loosened(memory.recall), gate=_loosened(memory.gate)
+                )
+            self._begin(QuantisedNetwork(recipe.blocks, numbers, memory))
             return
         draft = DraftNetwork(recipe.blocks, recipe.front_end.frame.channels, recipe.head_shift)
         if len(draft.head_bias) > 1:
@@ -177,13 +183,9 @@ def _skip_bookkeeping(network: torch.nn.Module) -> None:
             module.skip_create_quant_tensor = True  # type: ignore[assignment]
 
 
-def _loosened(numbers: list[Numbers]) -> list[Numbers]:
+def _loosened(weights: np.ndarray) -> np.ndarray:
     """Spread whole weights over the values that round to them, so that small steps move some."""
-
-    def loosen(weights: np.ndarray) -> np.ndarray:
-        noise: Tensor = torch.rand(weights.shape) - 0.5
-        if (np.abs(weights) == 1).all():
-            return weights * (0.55 + 0.9 * noise.numpy())
-        return weights + 0.8 * noise.numpy()
-
-    return [each._replace(weights=loosen(each.weights)) for each in numbers]
+    noise = torch.rand(weights.shape).numpy() - 0.5
+    if (np.abs(weights) == 1).all():
+        return weights * (0.55 + 0.9 * noise)
+    return weights + 0.8 * noise

@@ -10,13 +10,14 @@ stands still stays found, so a leak takes a sixteenth of it every `LEAK_PERIOD` 
 import torch
 from torch import Tensor, nn
 
-from footfall.models.networks.architecture import Block, MemoryNumbers
+from footfall.models.networks.architecture import GATE_SHIFT, Block, MemoryNumbers
 from footfall.models.networks.quantisers import Unsigned, convolution
 
 LEAK_PERIOD = 200
 GATE_BITS = 4
 STATE_BITS = 8
 _SIXTEENTH = 0.5**GATE_BITS
+GATE_STEP = _SIXTEENTH * 0.5**GATE_SHIFT
 
 
 class Memory(nn.Module):
@@ -24,10 +25,10 @@ class Memory(nn.Module):
 
     def __init__(self, block: Block, shift: int, numbers: MemoryNumbers) -> None:
         super().__init__()
-        bits, (weights, bias, gate_shift) = block.weight_bits, numbers.gate
+        bits = block.weight_bits
         # One scale for both lets the chip add this sum to the layer's own.
         self.recall = convolution(numbers.recall, None, bits=bits, step=0.5**shift)
-        self.gate = convolution(weights, bias, bits=bits, step=_SIXTEENTH * 0.5**gate_shift)
+        self.gate = convolution(numbers.gate, numbers.gate_bias, bits=bits, step=GATE_STEP)
         self.round_gate = Unsigned(GATE_BITS, _SIXTEENTH)
         self.round_state = Unsigned(STATE_BITS, _SIXTEENTH)
         self.round_recalled = Unsigned(block.activation_bits or 0)

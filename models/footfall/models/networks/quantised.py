@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from footfall.events.arrays import Size
 from footfall.models.learning.optimiser import Trained
 from footfall.models.networks.architecture import Block, MemoryNumbers, Numbers
-from footfall.models.networks.memory import Memory
+from footfall.models.networks.memory import GATE_STEP, Memory
 from footfall.models.networks.quantisers import activation, convolution
 
 _SHUT = -3.0
@@ -51,7 +51,7 @@ class QuantisedNetwork(nn.Module):
         for block, values in zip(blocks, numbers, strict=True):
             if block.memory:
                 memory = memory or MemoryNumbers.blank(values)
-                self.memory, self._gate_shift = Memory(block, values.shift, memory), memory.gate[2]
+                self.memory = Memory(block, values.shift, memory)
 
     def forward(self, x: Tensor, *state: Tensor) -> Any:
         for block, layer, act in zip(self.blocks, self.convolutions, self.activations, strict=True):
@@ -93,11 +93,9 @@ class QuantisedNetwork(nn.Module):
     def memory_numbers(self) -> MemoryNumbers | None:
         if not self.memory:
             return None
-        (_, recall, step), (_, gate, gate_step) = list(self._parts())[-2:]
-        weights, bias = _in_steps(gate.weight, gate_step), _in_steps(gate.bias, gate_step)
-        return MemoryNumbers(
-            _in_steps(recall.weight, step), Numbers(weights, bias, self._gate_shift)
-        )
+        (_, recall, step), (_, gate, _) = list(self._parts())[-2:]
+        weights, bias = _in_steps(gate.weight, GATE_STEP), _in_steps(gate.bias, GATE_STEP)
+        return MemoryNumbers(_in_steps(recall.weight, step), weights, bias)
 
     def _parts(self) -> Iterator[tuple[Block, qnn.QuantConv2d, float]]:
         """Each convolution, with its block and the step between its weights."""
@@ -106,7 +104,7 @@ class QuantisedNetwork(nn.Module):
         for block, step in zip(self.blocks, steps, strict=True):
             if self.memory and block.memory:
                 yield block, self.memory.recall, step
-                yield block, self.memory.gate, self.memory.round_gate.step * 0.5**self._gate_shift
+                yield block, self.memory.gate, GATE_STEP
 
     def trained(self) -> Iterator[Trained]:
         for block, layer, step in self._parts():
