@@ -38,7 +38,7 @@ def test_the_box_loss_is_least_where_the_decoder_gives_the_labels():
     head, grid = recipe.head, recipe.front_end.grid
     values = (output / head.logit_scale).round().int().numpy()
     found = find_boxes(values, head, grid, View.of(grid), head.min_logit(0.5))
-    assert sorted((x, y, x + w, y + h) for x, y, w, h, _ in found) == people
+    assert sorted((x, y, x + w, y + h) for x, y, w, h, *_ in found) == people
 
 
 def test_ignore_regions_teach_nothing():

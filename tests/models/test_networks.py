@@ -39,7 +39,7 @@ def assert_all_agree(network, path, frames):
     runtime = OnnxNetwork(model.graph)
     assert np.array_equal([runtime.run(frame) for frame in frames], golden)
     executed = np.concatenate(execute(onnx.load(path), frames))
-    assert np.array_equal(executed / model.graph.output_scale, golden)
+    assert np.array_equal(executed / model.graph.outputs[0].scale, golden)
 
 
 def random_draft(name):
@@ -89,7 +89,7 @@ def test_shipped_models_are_those_of_their_recipes(name):
     assert (recover(model)[0], model.front_end) == (recipe.blocks, recipe.front_end)
     layers = [layer for layer in model.graph.layers if isinstance(layer, Convolution)]
     weights, activations = (Levels(-7, 7), Levels(0, 15)) if name == "yolo" else (BIPOLAR, BIPOLAR)
-    assert {layer.weight_levels for layer in layers} == {weights}
+    assert {layer.terms[0].weight_levels for layer in layers} == {weights}
     assert {layer.activation.levels for layer in layers[:-1]} == {activations}
 
 

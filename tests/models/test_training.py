@@ -116,7 +116,7 @@ def test_fine_tuning_starts_from_the_shipped_weights(tmp_path, data):
     pedro = [data / "formats" / "pedro"]
     model = train(tuning, tmp_path / "m.onnx", start="yolo", data=pedro, steps=1, workers=0).model
     for tuned, shipped in zip(model.graph.layers, load_model("yolo").graph.layers, strict=True):
-        assert np.array_equal(tuned.weights, shipped.weights)
+        assert np.array_equal(tuned.terms[0].weights, shipped.terms[0].weights)
 
 
 def test_labelled_windows_hold_their_own_events(tmp_path):

@@ -6,13 +6,13 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.models.networks.architecture import Block, Field, output_shape, recover
 from footfall.spec.front_end import FrontEnd
-from footfall.spec.heads import BoxHead, Head, PresenceHead
+from footfall.spec.heads import BoxHead, PresenceHead, ScoredHead
 from footfall.spec.model import Model
 
 SHIPPED = Path(__file__).parent / "recipes"
@@ -53,7 +53,7 @@ class Recipe:
 
     front_end: FrontEnd
     blocks: tuple[Block, ...]
-    head: Head
+    head: ScoredHead
     training: Training
     tune_score: bool = True
     start: Model | None = None
@@ -113,7 +113,8 @@ def _recipe(
     if start:
         if front_end or network:
             raise InputError("a model to start from brings its own [front_end] and [network]")
-        front, blocks, kind = start.front_end, recover(start)[0], start.head
+        front, blocks = start.front_end, recover(start)[0]
+        kind = cast(ScoredHead, start.head)
     elif network:
         front = FrontEnd.from_dict(front_end or {})
         blocks, kind = _chain(task, **network)
@@ -121,7 +122,7 @@ def _recipe(
         raise InputError("it needs a [network], or a model to start from")
     _, rows, columns = output_shape(blocks, front.frame)
     if isinstance(kind, BoxHead):
-        width, height = (side / kind.stride for side in front.grid)
+        width, height = (side / kind.strides[0] for side in front.grid)
         if max(abs(columns - width), abs(rows - height)) >= 1:
             raise InputError("anchors must cover the grid: pad the convolutions by half a kernel")
     if unknown := head.keys() - {"min_score", "overlap_sixteenths", "max_boxes"}:
@@ -145,7 +146,7 @@ def _chain(
     weight_bits: int = 4,
     activation_bits: int = 4,
     head_kernel: int = 1,
-) -> tuple[tuple[Block, ...], Head]:
+) -> tuple[tuple[Block, ...], ScoredHead]:
     blocks: list[Block] = []
     for layer in layers:
         # A zero is not among the values of a binary activation, so those are never padded.
@@ -177,7 +178,7 @@ def _chain(
     if weight_bits == 1:
         # Binary weights cannot shrink, so any larger scale makes the untrained logits mere noise.
         scale = 0.5 ** round(math.log2(blocks[-1].channels * head_kernel**2) / 2 + 1.4)
-    head: Head
+    head: ScoredHead
     if task == "boxes":
         stride = Field.of(tuple(blocks)).stride
         head = BoxHead(logit_scale=scale, stride=stride, split=2 - stride % 2)

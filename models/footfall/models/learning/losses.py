@@ -34,7 +34,7 @@ class BoxLoss(nn.Module):
     def __init__(self, recipe: Recipe, head: BoxHead, grid: Size) -> None:
         super().__init__()
         _, rows, columns = output_shape(recipe.blocks, grid)
-        self._spacing = head.stride / head.split
+        self._spacing = head.strides[0] / head.split
         self._cells = 1 / (head.logit_scale * 2**head.fraction_bits)
         sides = (rows, columns, head.split, head.split)
         row, column, down, across = torch.meshgrid(*map(torch.arange, sides), indexing="ij")
