@@ -6,16 +6,13 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.compiler.plan.front_end import FrontEndPlan
 from footfall.compiler.plan.search import plan_for
 from footfall.events.arrays import Size
 from footfall.gateware.control import Control
-from footfall.gateware.front_end.accumulator import Accumulator
-from footfall.gateware.front_end.evt2 import Evt2Decoder, WordKind
-from footfall.gateware.front_end.filters import Filters
-from footfall.gateware.front_end.hot_pixels import HotPixelMask
-from footfall.gateware.front_end.mapping import Mapping
+from footfall.gateware.front_end.chain import front_end_stages
+from footfall.gateware.front_end.evt2 import WordKind
 from footfall.gateware.front_end.steps import StepKind
-from footfall.gateware.front_end.windower import Windower
 from footfall.gateware.inference import Inference
 from footfall.gateware.lib.streams import BYTE, SkidBuffer, Stage, chain, stream_ports
 from footfall.gateware.link.envelope import Envelope
@@ -63,14 +60,10 @@ class Core(Stage):
         defaults = defaults or register_values(front_end, settings, model.head.min_logit())
         self._deep = deep
         slots = [defaults[name] for name in HOT_SLOTS if name in defaults]
+        plan = FrontEndPlan(front_end=front_end, budget=budget, max_overlap=max_overlap)
         self.stages: dict[str, Any] = {
             "control": Control(defaults),
-            "decoder": Evt2Decoder(),
-            "windower": Windower(deep=deep),
-            **({"mask": HotPixelMask(slots, deep=deep)} if slots else {}),
-            "mapping": Mapping(front_end, deep=deep),
-            "filters": Filters(front_end.grid, budget),
-            "accumulator": Accumulator(front_end, budget, max_overlap=max_overlap),
+            **front_end_stages(plan, slots),
             "payload": _payload_stage(model, design, budget),
             "packetiser": Packetiser(model, design, max_overlap=max_overlap, has_mask=bool(slots)),
             "envelope": Envelope(),

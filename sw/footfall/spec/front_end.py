@@ -28,6 +28,8 @@ TICK_BITS = 6
 TICK_US = 1 << TICK_BITS
 """The filters measure time in ticks, so that a cell's timestamp fits 16 bits."""
 
+STAMP_BITS = 16
+
 MAX_AGE_TICKS = 2047
 """The longest time that a filter can look back."""
 

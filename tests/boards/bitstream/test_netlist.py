@@ -73,7 +73,7 @@ def test_the_netlist_of_a_whole_shell_gives_the_golden_packets(design, tmp_path)
     source = rtlil.convert(target.shell(Fraction(2)), emit_src=False)
     synthesise({"top.il": source, "top.ys": script}, tmp_path)
     cells = json.loads((tmp_path / "cells.json").read_text())["design"]["num_cells_by_type"]
-    assert cells["SB_SPRAM256KA"] == 4 and cells["SB_MAC16"] and cells["SB_RAM40_4K"]
+    assert cells["SB_SPRAM256KA"] == 3 and cells["SB_MAC16"] and cells["SB_RAM40_4K"]
 
     assert not re.search(r"\.INIT_.\(256'.\w*x", (tmp_path / "netlist.v").read_text())
 

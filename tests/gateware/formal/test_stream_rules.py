@@ -3,9 +3,10 @@
 import pytest
 from amaranth import Module, Signal
 
+from footfall.compiler.plan.front_end import FrontEndPlan
 from footfall.events.arrays import Size
 from footfall.gateware.control import Control
-from footfall.gateware.front_end.accumulator import Accumulator
+from footfall.gateware.front_end.chain import accumulator_for
 from footfall.gateware.front_end.evt2 import Evt2Decoder
 from footfall.gateware.front_end.filters import Filters
 from footfall.gateware.front_end.hot_pixels import HotPixelMask
@@ -20,6 +21,7 @@ from footfall.spec.wire.code_table import CodeTable
 from tests.gateware.formal.prover import Proof
 
 FRONT_END = FrontEnd(grid=Size(4, 4))
+DEEP, SMALL = (FrontEndPlan(front_end=FRONT_END, budget=b) for b in (ULX3S_85F, ICEBREAKER))
 FRAME = FrameShape(1, 4, 5, 2)
 
 STAGES = {
@@ -30,10 +32,10 @@ STAGES = {
     "mask": lambda: HotPixelMask([1, 2], deep=False),
     "mapping-deep": lambda: Mapping(FRONT_END, deep=True),
     "mapping": lambda: Mapping(FRONT_END, deep=False),
-    "filters-deep": lambda: Filters(FRONT_END.grid, ULX3S_85F),
-    "filters": lambda: Filters(FRONT_END.grid, ICEBREAKER),
-    "accumulator-deep": lambda: Accumulator(FRONT_END, ULX3S_85F),
-    "accumulator": lambda: Accumulator(FRONT_END, ICEBREAKER),
+    "filters-deep": lambda: Filters(DEEP),
+    "filters": lambda: Filters(SMALL),
+    "accumulator-deep": lambda: accumulator_for(DEEP),
+    "accumulator": lambda: accumulator_for(SMALL),
     "huffman-deep": lambda: HuffmanEncoder(FRAME, CodeTable.plain(FRAME), deep=True),
     "huffman": lambda: HuffmanEncoder(FRAME, CodeTable.plain(FRAME), deep=False),
 }

@@ -29,7 +29,7 @@ SURFACE_AND_NEURON = encodings.Stack(
     ("encoding", "budget", "overlap"),
     [
         (EVERY_KIND, ULX3S_85F, 3),
-        (SURFACE_AND_NEURON, ICEBREAKER, 2),
+        (SURFACE_AND_NEURON, ICEBREAKER, 1),
         (encodings.LogCount(bits=1, polarities=False), ULX3S_85F, 1),
     ],
 )

@@ -6,14 +6,12 @@ import numpy as np
 import pytest
 
 from footfall.cosim.layers import cells_of
-from footfall.cosim.taps import golden_tap, packed_steps
+from footfall.cosim.taps import packed_steps
 from footfall.cosim.testbench.bench import Run, simulate, under_pressure
 from footfall.events.arrays import Events
 from footfall.events.codecs import evt2
 from footfall.gateware.control import Control
-from footfall.gateware.front_end.accumulator import Accumulator
 from footfall.gateware.front_end.evt2 import DECODED, Evt2Decoder, WordKind
-from footfall.gateware.front_end.filters import Filters
 from footfall.gateware.front_end.hot_pixels import HotPixelMask
 from footfall.gateware.front_end.mapping import Mapping
 from footfall.gateware.front_end.steps import STEP, StepKind
@@ -21,58 +19,22 @@ from footfall.gateware.front_end.windower import Windower
 from footfall.gateware.link.envelope import Envelope
 from footfall.gateware.link.huffman import HuffmanEncoder
 from footfall.gateware.link.packetiser import Packetiser
-from footfall.gateware.registers import REGISTERS
 from footfall.golden.front_end.chain import windows
 from footfall.golden.huffman import compress, fit_table
 from footfall.golden.packetiser import frame_packets
-from footfall.spec.budgets import ICEBREAKER, ULX3S_85F
 from footfall.spec.front_end import FrameShape
 from footfall.spec.registers import HOT_SLOTS, configuration, register_values
 from footfall.spec.view import Region, View
 from footfall.spec.wire.packets import framed
 from footfall.spec.wire.words import Command, command
-from tests.streams import FRONT_END, SENSOR, awkward, model, scattered, settings
+from tests.gateware.front_end.cases import check, is_full_rate, registers, tap
+from tests.streams import FRONT_END, SENSOR, model, scattered, settings
 
-BUDGETS = pytest.mark.parametrize("budget", [ULX3S_85F, ICEBREAKER], ids=lambda b: b.name)
 DEPTHS = pytest.mark.parametrize("deep", [True, False])
-
-
-def registers(how):
-    values = register_values(FRONT_END, how, 0)
-    return REGISTERS.const({name: values.get(name, 0) for name in REGISTERS.members}).as_bits()
-
-
-def tap(stage, events, how):
-    return np.concatenate(list(golden_tap(stage, [events], FRONT_END, how))).tolist()
 
 
 def with_last(data):
     return [byte | (n == len(data) - 1) << 8 for n, byte in enumerate(data)]
-
-
-def check(component, cases, **options):
-    """Each case is inputs, the outputs to expect, and ports. All four patterns run on the first."""
-    runs, expected = [], []
-    for number, (inputs, outputs, ports) in enumerate(cases):
-        run = Run(inputs={"i": inputs}, expect={"o": len(outputs)}, ports=ports, **options)
-        chosen = under_pressure(run)[number % 4 :][: 1 if number else 4]
-        runs, expected = runs + chosen, expected + [outputs] * len(chosen)
-    traces = simulate(component, runs)
-    assert [trace.payloads["o"] for trace in traces] == expected
-    return traces[0]
-
-
-def between(first, second, names):
-    """Cases from one link of the golden front end to a later one."""
-    streams = [awkward()[name] for name in names]
-    return [
-        (tap(first, events, how), tap(second, events, how), {"registers": registers(how)})
-        for events, how in streams
-    ]
-
-
-def is_full_rate(trace):
-    return set(np.diff(trace.cycles["i"])) == {1}
 
 
 def test_decoder():
@@ -144,18 +106,6 @@ def test_mapping(deep):
         )
         cases.append((given, wanted, {"registers": registers(how)}))
     assert is_full_rate(check(Mapping(FRONT_END, deep=deep), cases))
-
-
-@BUDGETS
-def test_filters(budget):
-    names = ["neighbours", "one pixel", "borders", "scattered", "quiet and noisy"]
-    check(Filters(FRONT_END.grid, budget), between("mapping", "filters", names))
-
-
-@BUDGETS
-def test_accumulator(budget):
-    names = ["neighbours unfiltered", "saturation", "empty frame", "one pixel"]
-    check(Accumulator(FRONT_END, budget), between("filters", "accumulator", names))
 
 
 @pytest.mark.parametrize(

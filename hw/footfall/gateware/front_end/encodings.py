@@ -29,7 +29,6 @@ class CellLogic:
             )
         self._bits = encoding.bits
         self._channels = [(part, n) for part in encoding.parts for n in range(part.channels)]
-        self.state_bits = sum(state_bits(part) for part, _ in self._channels)
         timed = spec.ActiveSurface | spec.IntegrateAndFire
         self.is_timed = any(isinstance(part, timed) for part in encoding.parts)
 
@@ -47,16 +46,24 @@ class CellLogic:
             updated.append(Mux(hit, after, field))
         return Cat(updated)
 
-    def values(self, m: Module, state: Value, shift: Value) -> Value:
+    def shifted(self, state: Value, shift: Value) -> Value:
+        """The state with each count shifted right: the first half of encoding it."""
+        fields = []
+        for (part, _), field in zip(self._channels, self._fields(state), strict=True):
+            count, rest = field[: spec.COUNTER_BITS], field[spec.COUNTER_BITS :]
+            fields.append(Cat(count >> shift, rest) if isinstance(part, spec.Counting) else field)
+        return Cat(fields)
+
+    def values(self, m: Module, shifted: Value) -> Value:
         """The cell's channels, the first in the lowest bits."""
         values = []
-        for (part, _), field in zip(self._channels, self._fields(state), strict=True):
+        for (part, _), field in zip(self._channels, self._fields(shifted), strict=True):
             values.append(value := Signal(self._bits))
             if not isinstance(part, spec.LogCount | spec.Frequency):
                 m.d.comb += value.eq(field)
                 continue
             count, codes = Signal(spec.COUNTER_BITS), part.codes
-            m.d.comb += count.eq(field[: spec.COUNTER_BITS] >> shift)
+            m.d.comb += count.eq(field)
             for least in range(1, len(codes)):
                 if codes[least] != codes[least - 1]:
                     # A power of two is reached if any bit from it up is set, which needs no carry.

@@ -2,7 +2,7 @@
 
 from amaranth.lib import data, enum
 
-STAMP_BITS = 16
+from footfall.spec.front_end import STAMP_BITS
 
 
 class StepKind(enum.Enum, shape=2):

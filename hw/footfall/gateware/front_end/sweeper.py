@@ -6,9 +6,9 @@ from amaranth import Module, Signal
 from amaranth.lib import data, enum
 from amaranth.lib.wiring import In
 
-from footfall.gateware.front_end.steps import STAMP_BITS, STEP, StepKind
+from footfall.gateware.front_end.steps import STEP, StepKind
 from footfall.gateware.lib.streams import Stage, stream_ports
-from footfall.spec.front_end import MAX_AGE_TICKS
+from footfall.spec.front_end import MAX_AGE_TICKS, STAMP_BITS
 
 
 class Job(enum.Enum, shape=2):

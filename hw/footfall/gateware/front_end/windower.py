@@ -7,10 +7,10 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from footfall.gateware.front_end.evt2 import DECODED, WordKind
-from footfall.gateware.front_end.steps import STAMP_BITS, STEP, StepKind
+from footfall.gateware.front_end.steps import STEP, StepKind
 from footfall.gateware.lib.streams import Pipeline, Stage, stream_ports
 from footfall.gateware.registers import REGISTERS
-from footfall.spec.front_end import MAX_AGE_TICKS, MAX_WINDOW_US, TICK_BITS
+from footfall.spec.front_end import MAX_AGE_TICKS, MAX_WINDOW_US, STAMP_BITS, TICK_BITS
 from footfall.spec.wire.words import MAX_STEP_BACK_BITS, TIME_BITS
 
 _SPAN = signed(TIME_BITS + 2)

@@ -40,9 +40,13 @@ class Pipeline:
         self._values: dict[str, tuple[int, Any]] = {}
         self.valid = Value.cast(valid)
 
+    def add(self, **values: ValueLike) -> None:
+        """Name these values in the present stage."""
+        self._values |= {name: (len(self._valids), value) for name, value in values.items()}
+
     def step(self, *, optional: Any = False, only_if: ValueLike = 1, **values: ValueLike) -> None:
         """Add these values and go to the next stage. An item goes on `only_if` that holds."""
-        self._values |= {name: (len(self._valids), value) for name, value in values.items()}
+        self.add(**values)
         self.valid &= only_if
         if self._deep or not optional:
             self.valid = self._register("valid", self.valid, reset_less=False)

@@ -1,25 +1,25 @@
 """What the rest of a design costs: the front end, the framing, and the board's shell.
 
-Their logic hardly depends on the model, so it is as measured on routed designs. Their memories
-follow from the grid.
+Most of their logic does not depend on the model, and is as measured on routed designs.
+`FrontEndPlan` adds what follows from the grid.
 """
 
 from dataclasses import dataclass
 
+from footfall.compiler.plan.front_end import FrontEndPlan
 from footfall.compiler.plan.logic import Logic, Resources
-from footfall.compiler.plan.stores import Store, ceil_div
+from footfall.compiler.plan.stores import Store
 from footfall.spec.budgets import Budget
-from footfall.spec.front_end import FrontEnd, state_bits
+from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import MAX_HOT_PIXELS
 from footfall.spec.wire.code_table import CONTEXTS, Symbols
 
-_STAMP_BITS, _PIXEL_BITS, _QUEUED_BITS = 16, 22, 30
-_SPRAM_BITS, _SPRAM_WORDS = 16, 16_384
+_PIXEL_BITS, _QUEUED_BITS = 22, 30
 
 _FRONT_END = {
-    "ecp5": Resources(luts=4400, flip_flops=3500, multipliers=2),
-    "ice40": Resources(luts=3050, flip_flops=1350, multipliers=2),
-    "gowin": Resources(luts=2200, flip_flops=1300, multipliers=2),
+    "ecp5": Resources(luts=2900, flip_flops=2650, multipliers=2),
+    "ice40": Resources(luts=2750, flip_flops=1230, multipliers=2),
+    "gowin": Resources(luts=2050, flip_flops=1370, multipliers=2),
 }
 _HUFFMAN = {
     "ecp5": Resources(luts=600, flip_flops=400),
@@ -43,8 +43,11 @@ class FixedOverhead:
     @property
     def parts(self) -> dict[str, Resources]:
         """The front end's includes the packets' framing and the link's logic."""
+        plan = FrontEndPlan(
+            front_end=self.front_end, budget=self.budget, max_overlap=self.max_overlap
+        )
         parts = {
-            "front end": _FRONT_END[self.budget.family] + self._cell_memories(),
+            "front end": _FRONT_END[self.budget.family] + plan.resources,
             "link buffer": self._blocks(8, self.buffer_bytes),
         }
         if self.queue_words:
@@ -64,14 +67,3 @@ class FixedOverhead:
 
     def _blocks(self, bits: int, depth: int) -> Resources:
         return Resources(block_rams=Store(self.budget, bits, depth).blocks)
-
-    def _cell_memories(self) -> Resources:
-        (width, height), encoding = self.front_end.grid, self.front_end.encoding
-        across, down = (2, 1) if self.budget.single_port else (4, 4)
-        stamps = (_STAMP_BITS, ceil_div(width, across) * ceil_div(height, down), across * down)
-        cell_bits = sum(state_bits(part) * part.channels for part in encoding.parts)
-        total = Resources()
-        for bits, depth, banks in (stamps, (cell_bits, width * height, self.max_overlap + 1)):
-            sprams = Resources(sprams=ceil_div(bits, _SPRAM_BITS) * ceil_div(depth, _SPRAM_WORDS))
-            total += (sprams if self.budget.sprams else self._blocks(bits, depth)) * banks
-        return total
