@@ -48,7 +48,7 @@ def test_neither_the_readout_nor_the_events_wait_for_the_other(budget, grid, lan
     size = Size(*grid)
     front_end = replace(FRONT_END, grid=size)
     plan = FrontEndPlan(front_end=front_end, budget=budget, cells_per_beat=lanes)
-    assert plan.counts_in_spram or plan.count_segments.count > 1
+    assert plan.counts_in_spram or plan.count_segments.number > 1
     events = scattered(9, count=900, span_us=3900, size=size)
     events = Events.of(events.t, events.x, events.y // 7 * 7, events.p)
     given, beats, ports = case(plan, events, settings(size, front_end, neighbours=0))

@@ -38,7 +38,7 @@ def test_large_grids(grid, banking, segments):
     size, rng = Size(*grid), np.random.default_rng(0)
     front_end = replace(FRONT_END, grid=size)
     plan = FrontEndPlan(front_end=front_end, budget=ULX3S_85F)
-    assert (plan.banking, plan.stamp_segments.count) == (banking, segments)
+    assert (plan.banking, plan.stamp_segments.number) == (banking, segments)
     near = scattered(8, count=1200, span_us=3000, size=Size(6, 6))
     x = near.x + rng.choice([0, 62, size.width - 6], len(near))
     y = near.y + rng.choice([0, 45, size.height - 51, size.height - 6], len(near))

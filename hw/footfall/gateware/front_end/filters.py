@@ -31,7 +31,7 @@ class Filters(Stage):
 
     def __init__(self, plan: FrontEndPlan) -> None:
         self._plan = plan
-        self._depth = plan.stamp_segments.count * plan.stamp_segments.words
+        self._depth = plan.stamp_segments.number * plan.stamp_segments.words
         super().__init__(stream_ports(STEP, STEP) | {"registers": In(REGISTERS)})
 
     def elaborate(self, platform: Any) -> Module:

@@ -37,9 +37,9 @@ class Banking(NamedTuple):
 
 
 class Segments(NamedTuple):
-    """A deep memory as `count` shallow ones of `words`, each with an output register of its own."""
+    """A deep memory as a `number` of shallow ones of `words`, each with an output register of its own."""
 
-    count: int
+    number: int
     words: int
 
 
@@ -149,14 +149,14 @@ class FrontEndPlan:
     def _logic(self) -> Logic:
         """As measured on synthesised stages."""
         bank = Logic(gates=80, registers=53 if self.deep else 30)
-        stamps = bank + Logic(gates=20, registers=31) * (self.stamp_segments.count - 1)
+        stamps = bank + Logic(gates=20, registers=31) * (self.stamp_segments.number - 1)
         if self.counts_in_spram:
             return stamps * self.banking.banks
         bits, overlap = self.state_bits, self.max_overlap
         registers = bits * (2 + 1.25 * overlap) + 2.5 * self.front_end.frame.cell_bits
         counts = Logic(gates=bits * (4 + 2 * overlap), registers=registers * self.deep)
         return stamps * self.banking.banks + counts * (
-            self.count_segments.count * self.cells_per_beat
+            self.count_segments.number * self.cells_per_beat
         )
 
     def _blocks(self, bits: int, depth: int) -> Resources:
