@@ -1,7 +1,6 @@
 """The `footfall` command: its subcommands, and how errors become exit statuses."""
 
 import logging
-import os
 import signal
 import sys
 import warnings
@@ -13,7 +12,9 @@ import typer
 
 from footfall.cli.progress import Notes
 from footfall.cli.startup import collect_garbage_later
+from footfall.cli.streams import ReaderGoneError, guard_standard_streams
 from footfall.events.errors import CheckFailedError, InputError
+from footfall.system.stopping import STOP_SIGNALS, signals_stop_sources
 
 COMMANDS = {
     # Each one's module in `commands`, with a function `command` or a group `app`.
@@ -79,23 +80,29 @@ def _stop(status: int, message: object) -> NoReturn:
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     collect_garbage_later()
+    guard_standard_streams()
     logger = logging.getLogger("footfall")
     logger.handlers, logger.propagate = [Notes()], False
     logger.setLevel(logging.INFO)
     # Amaranth would list the parts of a design that an error left unbuilt.
     warnings.filterwarnings("ignore", ".* created but never used")
     # Unwinding, as for Ctrl-C, removes half-written outputs and stops child processes.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     # Only the command that runs is imported.
     names = [name for name in arguments[:1] if name in COMMANDS] or COMMANDS
     try:
-        make_app(names)(arguments, prog_name="footfall")
+        with signals_stop_sources():
+            try:
+                make_app(names)(arguments, prog_name="footfall")
+            finally:
+                sys.stdout.flush()
     except InputError as error:
         _stop(2, error)
     except CheckFailedError as error:
         _stop(1, error)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except ReaderGoneError:
         sys.exit(128 + signal.SIGPIPE)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""

@@ -1,8 +1,6 @@
 """A run on a board. The port `"sim"` is a virtual board."""
 
-import signal
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from footfall.boards.catalog import find_board
@@ -20,6 +18,7 @@ from footfall.spec.registers import register_values
 from footfall.spec.settings import Settings
 from footfall.spec.wire.link import SENSOR_SIZES
 from footfall.spec.wire.packets import Packet
+from footfall.system.stopping import signals_stop_sources, stop_on_signal
 
 
 def replayed(
@@ -50,30 +49,9 @@ def sensor_packets(
             )
         settings = options.settings(model.front_end, options.sensor or SENSOR_SIZES[status.sensor])
         min_logit = model.head.min_logit(options.min_score)
-        with _on_interrupt(link.stop_listening):
+        stop_on_signal(link.stop_listening)
+        with signals_stop_sources():
             yield from session.live(link, model, settings, min_logit, seconds)
-
-
-@contextmanager
-def _on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
-    """Make the first Ctrl-C or SIGTERM call `stop`. An exception would discard the output."""
-    is_main = threading.current_thread() is threading.main_thread()
-    before = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM) if is_main}
-
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-    def handle(*_: object) -> None:
-        restore()
-        stop()
-
-    for number in before:
-        signal.signal(number, handle)
-    try:
-        yield
-    finally:
-        restore()
 
 
 def recognise_model(status: Status, model: ModelLike) -> Model | None:
