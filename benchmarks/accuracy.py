@@ -26,8 +26,8 @@ from footfall.runner.scoring import ALL_LABELS, LEAST_SCORE, RESAMPLES
 from footfall.scenes.noise import add_noise
 from footfall.spec.heads import BoxHead
 from footfall.spec.model import Model
-from footfall.vision.metrics.protocol import Pair, score_pairs
-from footfall.vision.metrics.scores import Scores
+from footfall.vision.metrics.protocol import Pair
+from footfall.vision.metrics.scores import Scores, score_pairs
 
 AP50_GOALS = {"walkers": 0.96, "robe": 0.98, "street": 0.95, "pedro": 0.80}
 HEADING = "| Figure | Value | 95% interval | Goal | Met |\n|---|---|---|---|---|"

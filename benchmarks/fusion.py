@@ -17,7 +17,8 @@ from footfall.runner.scoring import LEAST_SCORE
 from footfall.scenes.exposure import light_at
 from footfall.spec.view import View
 from footfall.vision.fusion.frame_detectors import ModelDetector
-from footfall.vision.metrics.protocol import Pair, pair_windows, score_pairs
+from footfall.vision.metrics.protocol import Pair, pair_windows
+from footfall.vision.metrics.scores import score_pairs
 
 NIGHTS, SECONDS, FIRST_SEED = 8, 12, 1000
 WINDOW_US = 40_000

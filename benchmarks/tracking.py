@@ -17,13 +17,15 @@ from footfall.events.arrays import Size
 from footfall.events.datasets import find_labelled
 from footfall.events.labels.boxes import Labels
 from footfall.runner.pipeline import WEAK_SCORE
-from footfall.runner.run import KEEP_US
 from footfall.runner.scoring import LEAST_SCORE
+from footfall.runner.tracking import KEEP_US
+from footfall.spec.lines import Line
 from footfall.spec.view import View
 from footfall.vision.matching import IGNORED, match, overlaps
-from footfall.vision.metrics.protocol import pair_windows, score_pairs
+from footfall.vision.metrics.protocol import pair_windows
+from footfall.vision.metrics.scores import score_pairs
 from footfall.vision.results import Detection, Result
-from footfall.vision.tracking.counting import Line, count_crossings
+from footfall.vision.tracking.counting import count_crossings
 from footfall.vision.tracking.tracker import Tracker
 
 CROWDS, SECONDS, FIRST_SEED = 8, 20, 1000
@@ -59,7 +61,7 @@ def line_counts(results: Sequence[Result], labels: Labels, size: Size) -> np.nda
     """
     xs = size.width * np.array([0.3, 0.5, 0.7])
     lines = [Line(x, 0, x, size.height) for x in xs]
-    *_, last = count_crossings(results, lines, KEEP_US)
+    *_, last = count_crossings(results, lines)
     boxes, truth = np.sort(np.concatenate([labels.boxes, labels.ignore]), order="t"), []
     for x in xs:
         offsets = boxes["x"] + boxes["w"] / 2 - x

@@ -102,7 +102,8 @@ def test_frames_count_from_the_first_event(tmp_path, layout, caplog):
         put(tmp_path / name, content)
     (found,) = find_labelled([tmp_path], label_rate_hz=10)
     assert rows(found.boxes) == [(START + 200_000, *BOX)]
-    assert (found.times - START).tolist() == [100_000, 200_000, 300_000]
+    listed = [100_000] * ("mot" not in layout) + [200_000, 300_000]
+    assert (found.times - START).tolist() == listed
     assert not caplog.text
     assert find_labelled([tmp_path])[0].boxes["t"] == START + 80_000
     assert "--label-rate" in caplog.text
@@ -132,7 +133,10 @@ def test_prophesee_data_sets(tmp_path, size, name, person):
         ("class_id", "u1"),
         ("confidence", "f4"),
     ]
-    labels = np.array([(900_000, *BOX, person, 1), (800_000, *BOX, 1 - person, 1)], old)
+    # Too early; too small once it is clipped; and a class that 1Mpx's protocol drops.
+    dropped = [(500_000, *BOX, person, 1), (600_000, -15, 30, 20, 60, person, 1)]
+    dropped += [(700_000, *BOX, 5, 1)]
+    labels = np.array([(900_000, *BOX, person, 1), (800_000, *BOX, 1 - person, 1), *dropped], old)
     for split in ("train_a", "test_b"):
         put(tmp_path / split / "a_bbox.npy", labels)
         write_file(tmp_path, walk(9000), size, "dat").rename(tmp_path / split / "a_td.dat")
@@ -149,10 +153,10 @@ def test_labels_of_another_class_and_recordings_with_none_are_noted(tmp_path, ca
     with pytest.raises(InputError, match=r"a_bbox\.npy"):
         find_labelled([tmp_path])
     put(tmp_path / "b.npz", walk(9000))
-    put(tmp_path / "a_bbox.npy", np.array([(5, *BOX, 1, 0, 1)], LABEL))
-    put(tmp_path / "a_windows.npy", np.array([5, 6]))
+    put(tmp_path / "a_bbox.npy", np.array([(START + 5000, *BOX, 1, 0, 1)], LABEL))
+    put(tmp_path / "a_windows.npy", START + np.array([5000, 10_000]))
     (found,) = find_labelled(sorted(tmp_path.iterdir()))
-    assert (len(found.boxes), found.times.tolist()) == (0, [5, 6])
+    assert (len(found.boxes), (found.times - START).tolist()) == (0, [5000, 10_000])
     assert "b.npz" in caplog.text and "--person-class" in caplog.text
 
 
@@ -209,7 +213,7 @@ def test_exports_read_back_as_labels(tmp_path, format, name):
         save_results(some_failed(), tmp_path / name, format=format)
     put(tmp_path / "a.npz", walk(160_000))
     put(tmp_path / "b.npz", walk(160_000))
-    for found in find_labelled([tmp_path], label_rate_hz=25):
+    for found in find_labelled([tmp_path], label_rate_hz=25, labels=tmp_path):
         assert rows(found.boxes) == [(START + 40_000, *BOX), (START + 160_000, 1, 2, 3, 4)]
         assert found.boxes["track_id"].tolist() == [3, 4]
 

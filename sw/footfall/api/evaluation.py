@@ -1,22 +1,23 @@
-"""Score a model on labelled recordings."""
+"""Score a model, or boxes from elsewhere, on labelled recordings."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import os
+from pathlib import Path
 from typing import Unpack
 
 from footfall.events.datasets import Labelled
 from footfall.events.errors import IncompleteError, InputError
 from footfall.runner.batches.batch import Batch
 from footfall.runner.device import DeviceKeywords
+from footfall.runner.evaluation import Scored, ScoreJob, tallies_of, with_detections
 from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
-from footfall.runner.run import EventRun
-from footfall.runner.scoring import ALL_LABELS, LEAST_SCORE, RESAMPLES, Evaluation, Paths, Scoring
+from footfall.runner.scoring import ALL_LABELS, RESAMPLES, Evaluation, Paths, Scoring
 from footfall.runner.stages import NO_STAGES, Stages
+from footfall.spec.heads import RawHead
 from footfall.system.progress import Progress
-from footfall.vision.metrics.protocol import Pair, score_pairs
+from footfall.vision.metrics.scores import score_tallies
 
 _log = logging.getLogger(__name__)
 
@@ -28,6 +29,8 @@ def evaluate(
     options: Options = DEFAULTS,
     stages: Stages = NO_STAGES,
     scoring: Scoring = ALL_LABELS,
+    detections: str | os.PathLike[str] | None = None,
+    detection_rate_hz: float | None = None,
     resamples: int = RESAMPLES,
     batch: Batch | None = None,
     keep_going: bool = False,
@@ -36,46 +39,38 @@ def evaluate(
 ) -> Evaluation:
     """Run a model over labelled recordings, or folders of them, and score it.
 
+    `detections` names boxes to score in place of the model's: footfall's JSON lines, COCO or MOT.
+    `detection_rate_hz` is the rate of their numbered frames, if that is not plain.
+
     If some recordings are bad it raises `IncompleteError`, or with `keep_going` scores the rest.
     """
     pipeline = Pipeline.of(model, options=options, stages=stages, **device)
-    items = _held_out(scoring.find(sources, options))
-    job = _Pairs(pipeline.down_to(min(LEAST_SCORE, pipeline.min_score)), scoring)
-    recordings: list[list[Pair]] = []
+    if isinstance(pipeline.model.head, RawHead):
+        raise InputError(f"The model {pipeline.name} has a raw head, so there is nothing to score.")
+    items = _held_out(scoring.find(sources, options, classes=pipeline.classes))
+    if detections:
+        if not pipeline.gives_boxes or pipeline.device.on_chip or stages.fuses or stages.baseline:
+            raise InputError(
+                "--detections takes the detector's place. Leave out a presence model, --backend, "
+                "--baseline and --fuse."
+            )
+        items = with_detections(items, Path(detections), detection_rate_hz)
+    scored: list[Scored] = []
     failure = None
     try:
-        for pairs in pipeline.device.batch(batch).map(job, items, progress):
-            recordings.append(pairs)
+        for each in pipeline.device.batch(batch).map(ScoreJob(pipeline, scoring), items, progress):
+            scored.append(each)
     except IncompleteError as error:
-        if not keep_going:
+        if not (keep_going and scored):
             raise
         failure = error
-    if not any(recordings):
-        raise InputError(
-            f"{items[0].path}: no window is left to score. Check --windows and --protocol."
-        )
-    if silent := sum(not pair.answered for pairs in recordings for pair in pairs):
-        _log.warning("%d labelled window(s) hold no event; their people count as missed", silent)
-    presence = not pipeline.gives_boxes
+    tallies, presence = tallies_of(scored, items[0].path), not pipeline.gives_boxes
     return Evaluation(
-        model=pipeline.name,
+        model=Path(detections).name if detections else pipeline.name,
         min_score=pipeline.min_score,
-        scores=score_pairs(recordings, presence, pipeline.min_score, resamples),
+        scores=score_tallies(tallies, presence, pipeline.min_score, resamples),
         failure=failure,
     )
-
-
-@dataclass(frozen=True)
-class _Pairs:
-    pipeline: Pipeline
-    scoring: Scoring
-
-    def __call__(self, item: Labelled, progress: Progress) -> Iterator[list[Pair]]:
-        # A copy, so that the file and its labels are let go once it is scored.
-        item = replace(item)
-        recording, _ = item.open(), item.labels
-        run = EventRun(self.pipeline, recording, progress)
-        yield self.scoring.pairs(item, run.results(), run.settings)
 
 
 def _held_out(items: list[Labelled]) -> list[Labelled]:

@@ -1,12 +1,13 @@
 """Results to a file, or drawn on a video."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
 from footfall.events.errors import InputError
+from footfall.events.labels.guard import check_not_labels
 from footfall.runner.inputs import Inputs, input_files, input_paths, names_collide
 from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
@@ -23,20 +24,39 @@ def save_results(
     *,
     format: ResultFormat = "jsonl",
     stride_us: int | None = None,
+    classes: Sequence[str] = (),
+    recordings: Iterable[Path] = (),
     inputs: Iterable[Path] = (),
 ) -> None:
     """Write JSON lines, or another tool's format. `stride_us` is the length of a MOT frame.
 
+    `classes` gives the order in which a format numbers them. In a folder, each of `recordings` gets
+    a file, even if it has no result. The output never replaces labels, or any of `inputs`.
+
     If a board fails midway, or some of the recordings do, the results so far are kept.
     """
-    with until_failure(results) as kept:
-        if format == "jsonl":
-            with whole_file(Path(output), inputs=inputs) as scratch, scratch.open("w") as file:
-                file.writelines(f"{result.to_json()}\n" for result in kept)
-        else:
-            from footfall.vision.exports import write_detections
+    path, recordings = Path(output), list(recordings)
+    if format != "jsonl":
+        from footfall.vision.exports import write_detections
 
-            write_detections(kept, Path(output), format, stride_us=stride_us, inputs=inputs)
+        write_detections(
+            results,
+            path,
+            format,
+            stride_us=stride_us,
+            classes=classes,
+            recordings=recordings,
+            inputs=inputs,
+        )
+        return
+    inputs = [*recordings, *inputs]
+    check_not_labels(path, inputs)
+    with (
+        until_failure(results) as kept,
+        whole_file(path, inputs=inputs) as scratch,
+        scratch.open("w") as file,
+    ):
+        file.writelines(f"{result.to_json()}\n" for result in kept)
 
 
 def with_video(

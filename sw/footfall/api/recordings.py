@@ -56,9 +56,11 @@ def convert(
 
     Only `.npz` keeps the grey frames, and only it can `compress`.
     """
+    from footfall.events.labels.guard import check_not_labels
     from footfall.events.writers import write_events
 
     recording, path = open_input(source, options), Path(output)
+    check_not_labels(path)
     keeps_grey = path.suffix.lower() == ".npz"
     count = write_events(
         path,

@@ -14,6 +14,7 @@ import numpy as np
 
 from footfall.events.arrays import LABEL, Size
 from footfall.events.errors import InputError
+from footfall.events.labels.guard import check_own_labels
 from footfall.events.writers import recording_writer
 from footfall.system.output import whole_file
 from footfall.system.progress import Progress, part_of
@@ -147,3 +148,4 @@ def _write(path: Path, simulation: Simulation, inputs: list[Path], progress: Pro
         labels = (np.frombuffer(boxes, LABEL), np.frombuffer(ignore, LABEL), ends)
         for scratch, array in zip(scratches, labels, strict=True):
             np.save(scratch, array)
+        check_own_labels(path, _beside(path, "bbox"), scratches[0])

@@ -35,6 +35,7 @@ def train(
     minutes: float | None = None,
     seed: int | None = None,
     workers: int | None = None,
+    labels: str | os.PathLike[str] | None = None,
     person_class: str | int | None = None,
     label_rate_hz: float | None = None,
     options: Options = DEFAULTS,
@@ -57,7 +58,7 @@ def train(
     if workers is not None and not 0 <= workers <= 256:
         raise InputError(f"--workers takes 0 to 256, not {workers}.")
     reading: dict[str, Any] = {"size": options.sensor, "options": options.reading}
-    reading |= {"person_class": person_class, "label_rate_hz": label_rate_hz}
+    reading |= {"person_class": person_class, "label_rate_hz": label_rate_hz, "labels": labels}
     recordings, held_out = _split(
         *(find_labelled(paths, **reading) if paths else [] for paths in (data, validation))
     )

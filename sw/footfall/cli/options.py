@@ -12,11 +12,22 @@ import typer
 from footfall.cli.startup import explain_compiling
 from footfall.events.options import WordFormat
 
+
+def _spare_labels(output: Path) -> Path:
+    if output.is_file():
+        from footfall.events.labels.guard import check_not_labels
+
+        check_not_labels(output)
+    return output
+
+
 Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="Recordings, or folders of them.")
 ]
 Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A recording.")]
-Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+Output = Annotated[
+    Path, typer.Option("--output", "-o", help="The file to write.", callback=_spare_labels)
+]
 Model = Annotated[
     str | None,
     typer.Option(metavar="NAME|FILE", help="yolo (the default), presence, or a model file."),
@@ -54,6 +65,10 @@ Split = Annotated[
 PersonClass = Annotated[
     str | None,
     typer.Option(metavar="NAME|N,...", help="The labels' classes to take for pedestrians."),
+]
+Labels = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="Take the labels from here, even if a detector wrote them."),
 ]
 LabelRate = Annotated[
     float | None, typer.Option(metavar="HZ", help="The rate of labels that are numbered by frame.")

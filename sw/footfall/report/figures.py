@@ -12,19 +12,34 @@ _NAMES = {
     "f1": "F1",
     "false_boxes_per_window": "False boxes per window",
     "false_alarm_rate": "False alarms per empty window",
+    "idf1": "IDF1",
+}
+_COUNTS = {
+    "id_switches": "Id switches",
+    "crossings": "Crossings in the labels",
+    "counted": "Crossings counted",
+    "miscounts": "Miscounts",
 }
 
 
 def figure_rows(scores: Scores) -> list[tuple[str, str, str]]:
     """Each figure's name, value and 95% interval."""
-    return [
-        (
-            _NAMES[name],
-            "n/a" if value is None else f"{value:.3f}",
-            " to ".join(f"{end:.3f}" for end in scores.intervals.get(name, ())),
-        )
+    rows = [
+        (_NAMES[name], _figure(value), " to ".join(map(_figure, scores.intervals.get(name, ()))))
         for name, value in scores.figures.items()
     ]
+    rows += [
+        (text, f"{scores[name]:,}", "") for name, text in _COUNTS.items() if name in scores.counts
+    ]
+    return rows + [
+        (f"{_NAMES[name]}, {kind}", _figure(figures[name]), "")
+        for kind, figures in scores.classes.items()
+        for name in ("ap50", "ap")
+    ]
+
+
+def _figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.3f}"
 
 
 def what_was_scored(scores: Scores, min_score: float) -> str:

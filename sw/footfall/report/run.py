@@ -27,7 +27,8 @@ from footfall.spec.settings import Settings
 from footfall.spec.view import View
 from footfall.spec.window import Window
 from footfall.system.progress import Progress
-from footfall.vision.metrics.protocol import Pair, score_pairs
+from footfall.vision.metrics.protocol import Pair
+from footfall.vision.metrics.scores import score_pairs
 from footfall.vision.results import Result
 
 _LEAST_SHOWN_SCORE = 0.05

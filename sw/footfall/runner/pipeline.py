@@ -14,7 +14,7 @@ from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.stages import NO_STAGES, Stages
 from footfall.spec.encodings import Grey
 from footfall.spec.front_end import FrontEnd
-from footfall.spec.heads import BoxHead
+from footfall.spec.heads import PERSON, BoxHead
 from footfall.spec.model import Design, Model
 from footfall.system.digests import file_stamp
 
@@ -97,6 +97,13 @@ class Pipeline:
     @property
     def gives_boxes(self) -> bool:
         return isinstance(self.model.head, BoxHead)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The detector's classes, unless it finds only people."""
+        head = self.model.head
+        own = head.classes if isinstance(head, BoxHead) and not self.baseline else PERSON
+        return () if own == PERSON else own
 
     @property
     def grey(self) -> bool:

@@ -1,6 +1,5 @@
 """One input's way through a pipeline, from its first event or packet to its last result."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -17,6 +16,7 @@ from footfall.runner.detector import Detector
 from footfall.runner.inputs import Input, is_packet_file, open_input
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.tee import Tee
+from footfall.runner.tracking import tracked
 from footfall.spec.heads import Decision
 from footfall.spec.view import View
 from footfall.spec.window import Window
@@ -26,10 +26,6 @@ from footfall.vision.results import Result
 
 if TYPE_CHECKING:
     from footfall.cosim.chip import Chip
-
-KEEP_US = 5_000_000
-
-_log = logging.getLogger(__name__)
 
 
 def open_run(
@@ -107,31 +103,6 @@ class Run(ABC):
             )
         return Result.of(self.name, *packet.times_us, found, model.head, dropped=header["dropped"])
 
-    def _tracked(
-        self, results: Iterator[Result], view: View, chunks: Iterator[Events] | None
-    ) -> Iterator[Result]:
-        from footfall.vision.tracking.counting import Line, count_crossings
-        from footfall.vision.tracking.tracker import Tracker, track
-
-        stages = self.pipeline.stages
-        keep_us = KEEP_US if stages.keep_us is None else stages.keep_us
-        tracker = Tracker(
-            view,
-            motion=stages.motion or "velocity",
-            keep_us=keep_us,
-            sure_score=self.pipeline.default_score,
-            min_score=self.pipeline.min_score,
-        )
-        results = track(results, chunks, view, tracker)
-        if lines := [Line(*line) for line in stages.count_lines]:
-            results = count_crossings(results, lines, keep_us + 1_000_000)
-        result = None
-        for result in results:
-            yield result
-        for line, counts in zip(lines, result.crossings if result else (), strict=False):
-            where = ",".join(f"{value:g}" for value in line)
-            _log.info("%s: line %s: %d forward, %d backward", self.name, where, *counts)
-
 
 class EventRun(Run):
     """The run of a recording, on the host or through a chip."""
@@ -189,7 +160,7 @@ class EventRun(Run):
         stages, least = self.pipeline.stages, self.pipeline.min_score
         results = self._fused(self._detections()) if stages.fuses else self._detections()
         if stages.tracks:
-            return self._tracked(results, self.settings.view, self.chunks())
+            return tracked(results, self.pipeline, self.settings.view, self.chunks())
         if not stages.fuses:
             return results
         return (
@@ -241,7 +212,7 @@ class PacketRun(Run):
             passed.append(packet)
             if packet.is_window:
                 results = self._results_of_packets(chain(passed, packets))
-                yield from self._tracked(results, View.from_fields(packet.header), None)
+                yield from tracked(results, self.pipeline, View.from_fields(packet.header), None)
 
 
 def _simulated(chip: "Chip", chunks: Iterable[Events]) -> Iterator[Packet]:

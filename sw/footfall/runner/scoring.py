@@ -3,15 +3,20 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from footfall.events.datasets import Labelled, find_labelled
-from footfall.events.errors import IncompleteError, InputError
-from footfall.events.labels.boxes import GEN1_PROTOCOL, MEGAPIXEL_PROTOCOL, Labels
+from footfall.events.errors import IncompleteError, InputError, naming
+from footfall.events.labels.annotations import in_time_order
+from footfall.events.labels.boxes import LabelOptions, Labels, ProtocolName
+from footfall.events.labels.geometry import clipped
+from footfall.events.labels.times import Extent
 from footfall.runner.options import Options
 from footfall.spec.settings import Settings
+from footfall.spec.view import View
 from footfall.vision.metrics.protocol import Pair, Windows, pair_windows
 from footfall.vision.metrics.scores import Scores
 from footfall.vision.results import Result
@@ -23,30 +28,36 @@ LEAST_SCORE = 0.01
 
 RESAMPLES = 500
 
-_PROTOCOLS = {"none": None, "gen1": GEN1_PROTOCOL, "1mpx": MEGAPIXEL_PROTOCOL}
-
 
 @dataclass(frozen=True, kw_only=True)
 class Scoring:
     """Which labels count. `split` defaults to `test`, else `val`, else everything.
 
     `windows` says whether those without labels are scored, as having no people: `auto` does so
-    where the labels are dense or there are none. `protocol` defaults to that of the data set.
+    where the labels imply it. `protocol` defaults to that of the data set. `labels` is the one file
+    or folder to take labels from, even if a detector wrote them.
     """
 
     split: str | None = None
     person_class: str | int | None = None
     label_rate_hz: float | None = None
     windows: Windows = "auto"
-    protocol: Literal["auto", "none", "gen1", "1mpx"] = "auto"
+    protocol: ProtocolName = "auto"
+    labels: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if self.windows not in ("auto", "labelled", "all"):
             raise InputError(f"--windows takes auto, labelled or all, not {self.windows}.")
-        if self.protocol not in ("auto", *_PROTOCOLS):
-            raise InputError(f"--protocol takes auto, none, gen1 or 1mpx, not {self.protocol}.")
+        LabelOptions(protocol=self.protocol)
 
-    def find(self, sources: Paths, options: Options, *, required: bool = True) -> list[Labelled]:
+    def find(
+        self,
+        sources: Paths,
+        options: Options,
+        *,
+        classes: tuple[str, ...] = (),
+        required: bool = True,
+    ) -> list[Labelled]:
         return find_labelled(
             [sources] if isinstance(sources, str | os.PathLike) else list(sources),
             split=self.split,
@@ -54,16 +65,21 @@ class Scoring:
             options=options.reading,
             person_class=self.person_class,
             label_rate_hz=self.label_rate_hz,
+            protocol=self.protocol,
+            labels=self.labels,
+            classes=classes,
             required=required,
         )
 
     def pairs(self, item: Labelled, results: Iterable[Result], settings: Settings) -> list[Pair]:
         """The windows of one recording to score."""
-        labels = _inside(item.labels, settings)
-        if self.protocol != "auto":
-            labels = replace(labels, protocol=_PROTOCOLS[self.protocol])
-        checked = _on_one_clock(results, item)
-        return list(pair_windows(checked, labels, settings.window_us, self.windows))
+        return list(self.each_pair(item, results, settings))
+
+    def each_pair(
+        self, item: Labelled, results: Iterable[Result], settings: Settings
+    ) -> Iterator[Pair]:
+        labels = _inside(item.labels, settings.view)
+        return pair_windows(_on_one_clock(results, item), labels, settings.window_us, self.windows)
 
 
 ALL_LABELS = Scoring()
@@ -87,30 +103,28 @@ class Evaluation:
 
 
 def _on_one_clock(results: Iterable[Result], item: Labelled) -> Iterator[Result]:
-    """The results, and then an error if every label lies over a second away from them."""
+    """The results, and then an error if the labels lie elsewhere in time."""
     first = last = None
     for last in results:
         first = first or last
         yield last
-    if not (first and last and len(times := item.times)):
-        return
-    first_us, last_us = first.t_start_us, last.t_end_us
-    if times[0] > last_us + 1_000_000 or times[-1] < first_us - 1_000_000:
-        raise InputError(
-            f"{item.path}: its events run from {first_us} to {last_us} us, but the labels in "
-            f"{item.label_file.path.name} from {times[0]} to {times[-1]} us. Give the labels on "
-            "the events' clock."
-        )
+    if first and last:
+        with naming(item.label_file.path):
+            Extent(first.t_start_us, last.t_end_us).check(item.times)
 
 
-def _inside(labels: Labels, settings: Settings) -> Labels:
+def _inside(labels: Labels, view: View) -> Labels:
     """Labels cut to the region of interest. One that is mostly outside becomes an ignore region."""
-    view = settings.view
     if view.roi[2:] == view.sensor:
         return labels
-    boxes, (x, y, width, height) = labels.boxes.copy(), view.roi
-    for start, side, low, high in (("x", "w", x, x + width), ("y", "h", y, y + height)):
-        ends = np.clip([boxes[start], boxes[start] + boxes[side]], low, high)
-        boxes[start], boxes[side] = ends[0], ends[1] - ends[0]
-    seen = 2 * boxes["w"] * boxes["h"] > labels.boxes["w"] * labels.boxes["h"]
-    return replace(labels, boxes=boxes[seen], ignore=np.concatenate([labels.ignore, boxes[~seen]]))
+    x, y, width, height = view.roi
+
+    def cut(whole: NDArray[Any], ignore: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        boxes = clipped(whole, x, y, x + width, y + height)
+        seen = 2 * boxes["w"] * boxes["h"] > whole["w"] * whole["h"]
+        slivers = boxes[~seen & (boxes["w"] * boxes["h"] > 0)]
+        return boxes[seen], in_time_order(np.concatenate([ignore, slivers]))
+
+    boxes, ignore = cut(labels.boxes, labels.ignore)
+    by_class = {name: cut(*arrays) for name, arrays in labels.by_class.items()}
+    return replace(labels, boxes=boxes, ignore=ignore, by_class=by_class)

@@ -2,8 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Iterable
-from itertools import chain, groupby
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, Literal
@@ -12,8 +12,9 @@ import numpy as np
 
 from footfall.events.arrays import LABEL
 from footfall.events.errors import InputError
+from footfall.events.labels.guard import check_no_label_place, check_not_labels
 from footfall.events.labels.layouts import base_name
-from footfall.system.output import whole_file
+from footfall.system.output import until_failure, whole_file
 from footfall.vision.results import Detection, Result
 
 Format = Literal["coco", "mot", "prophesee"]
@@ -28,67 +29,93 @@ def write_detections(
     *,
     stride_us: int | None = None,
     class_id: int = 0,
+    classes: Sequence[str] = (),
+    recordings: Iterable[Path] = (),
     inputs: Iterable[Path] = (),
 ) -> None:
     """Write a detector's results as one COCO file, or as a MOT or Prophesee file a recording.
 
     For the last two, `path` is a folder, or for one recording a `.txt` or `.npy` file. MOT counts
     frames of `stride_us`, by default the window's length. `class_id` is Prophesee's: GEN1 has 1.
+    Classes are numbered in the order of `classes`, and then as they come.
+
+    Each of `recordings` gets a file, even with no result. No file replaces labels or `inputs`. If
+    the results end in a board's failure, or that of some recordings, those so far are kept.
     """
     if format not in ("coco", *_ENDINGS):
         raise InputError(f"Detections export as coco, mot or prophesee, not {format}.")
+    recordings, numbers = list(recordings), _Numbers(classes)
+    inputs = [*recordings, *inputs]
+    check_not_labels(path, inputs)
     if format == "coco":
-        with whole_file(path, inputs=inputs) as scratch:
-            _write_coco(results, scratch)
-    else:
-        _write_each(results, path, format, stride_us, class_id, list(inputs))
+        with until_failure(results) as kept, whole_file(path, inputs=inputs) as scratch:
+            _write_coco(kept, scratch, numbers)
+        return
 
-
-def _write_each(
-    results: Iterable[Result],
-    path: Path,
-    format: str,
-    stride_us: int | None,
-    class_id: int,
-    inputs: list[Path],
-) -> None:
     def write(windows: Iterable[Result], scratch: Path) -> None:
         if format == "mot":
-            _write_mot(windows, scratch, stride_us)
+            _write_mot(windows, scratch, stride_us, numbers)
         else:
-            _write_prophesee(windows, scratch, class_id)
+            _write_prophesee(windows, scratch, class_id, numbers)
 
-    ending = _ENDINGS[format]
-    recordings = groupby(results, lambda result: result.source)
+    check_no_label_place(path, recordings or inputs)
     is_file = path.suffix.lower() in (".txt", ".csv", ".npy") and not path.is_dir()
-    labels = [source.with_name(base_name(source.name) + ending) for source in inputs if source.name]
-    if is_file:
-        with whole_file(path, inputs=inputs + labels) as scratch:
-            write(next(recordings, ("", ()))[1], scratch)
-            if next(recordings, None):
-                raise InputError(f"{path}: a {format} file holds one recording. Give -o a folder.")
-        return
-    if path.resolve() in {label.parent.resolve() for label in labels}:
-        raise InputError(f"{path}: detections here would pass for labels. Choose another folder.")
-    written = set()
-    for source, windows in recordings:
-        target = path / (base_name(source) + ending)
-        if target in written:
-            raise InputError(f"{target}: two recordings have this name. Export them one by one.")
-        written.add(target)
+    missing = [] if is_file else [path / (base_name(r.name) + _ENDINGS[format]) for r in recordings]
+    for target in missing:
+        check_not_labels(target)
+    with until_failure(results) as kept:
+        groups = groupby(kept, lambda result: result.source)
+        if is_file:
+            with whole_file(path, inputs=inputs) as scratch:
+                write(next(groups, ("", ()))[1], scratch)
+                if next(groups, None):
+                    raise InputError(
+                        f"{path}: a {format} file holds one recording. Give -o a folder."
+                    )
+        written = set()
+        for source, windows in groups:
+            target = path / (base_name(source) + _ENDINGS[format])
+            if target in written:
+                raise InputError(
+                    f"{target}: two recordings have this name. Export them one by one."
+                )
+            written.add(target)
+            check_not_labels(target)
+            with whole_file(target, inputs=inputs) as scratch:
+                write(windows, scratch)
+        # An earlier export of a recording that has failed, or become empty, must not stay.
+        missing = [target for target in missing if target not in written]
+        for target in missing:
+            target.unlink(missing_ok=True)
+        _write_class_list(path.parent if is_file else path, format, numbers.names)
+    for target in missing:
         with whole_file(target, inputs=inputs) as scratch:
-            write(windows, scratch)
+            write((), scratch)
+
+
+class _Numbers:
+    """The number of each class, from 0. A box without a class is of the model's only one."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self.names = list(classes)
+
+    def of(self, box: Detection) -> int:
+        if box.class_name is None:
+            return 0
+        if box.class_name not in self.names:
+            self.names.append(box.class_name)
+        return self.names.index(box.class_name)
 
 
 def _boxes(result: Result) -> tuple[Detection, ...]:
     if result.boxes is None:
-        raise InputError("The presence model finds no boxes to export. Use a detector's model.")
+        raise InputError("This model finds no boxes to export. Use a detector's model.")
     return result.boxes
 
 
-def _write_coco(results: Iterable[Result], path: Path) -> None:
+def _write_coco(results: Iterable[Result], path: Path, numbers: _Numbers) -> None:
     with path.open("w") as file, TemporaryFile("w+") as annotations:
-        file.write('{"info": {}, "categories": [{"id": 1, "name": "person"}],\n"images": [')
+        file.write('{"info": {},\n"images": [')
         count = 0
         for image_id, result in enumerate(results, 1):
             image = {
@@ -99,35 +126,57 @@ def _write_coco(results: Iterable[Result], path: Path) -> None:
                 "t_end_us": result.t_end_us,
             }
             file.write(("\n" if image_id == 1 else ",\n") + json.dumps(image))
-            for x, y, w, h, score, track_id, _ in _boxes(result):
+            for box in _boxes(result):
                 count += 1
-                note: dict[str, Any] = {"id": count, "image_id": image_id, "category_id": 1}
-                note |= {"bbox": [x, y, w, h], "area": w * h, "iscrowd": 0, "score": score}
-                note |= {} if track_id is None else {"track_id": track_id}
+                note: dict[str, Any] = {"id": count, "image_id": image_id}
+                note |= {"category_id": numbers.of(box) + 1, "bbox": box[:4], "area": box.w * box.h}
+                note |= {"iscrowd": 0, "score": box.score}
+                note |= {} if box.track_id is None else {"track_id": box.track_id}
                 annotations.write(("\n" if count == 1 else ",\n") + json.dumps(note))
         file.write('],\n"annotations": [')
         annotations.seek(0)
         shutil.copyfileobj(annotations, file)
-        file.write("]}\n")
+        kinds = [{"id": n, "name": name} for n, name in enumerate(numbers.names or ["person"], 1)]
+        file.write(f'],\n"categories": {json.dumps(kinds)}}}\n')
 
 
-def _write_mot(results: Iterable[Result], path: Path, stride_us: int | None) -> None:
+def _write_mot(
+    results: Iterable[Result], path: Path, stride_us: int | None, numbers: _Numbers
+) -> None:
     with path.open("w") as file:
         first = None
         for result in results:
             first = first or result
             step_us = stride_us or first.t_end_us - first.t_start_us
             frame = round((result.t_end_us - first.t_end_us) / step_us) + 1
-            for x, y, w, h, score, track_id, _ in _boxes(result):
-                track = -1 if track_id is None else track_id
-                file.write(f"{frame},{track},{x:g},{y:g},{w:g},{h:g},{score:.6g},-1,-1,-1\n")
+            for box in _boxes(result):
+                track = -1 if box.track_id is None else box.track_id
+                values = ",".join(str(np.float32(value)).removesuffix(".0") for value in box[:5])
+                rest = f"{numbers.of(box) + 1},-1" if box.class_name else "-1,-1,-1"
+                file.write(f"{frame},{track},{values},{rest}\n")
 
 
-def _write_prophesee(results: Iterable[Result], path: Path, class_id: int) -> None:
-    rows = (
-        [(result.t_end_us, *box[:4], class_id, box.track_id or 0, box.score) for box in boxes]
-        for result in results
-        if (boxes := _boxes(result))
-    )
+def _write_prophesee(
+    results: Iterable[Result], path: Path, class_id: int, numbers: _Numbers
+) -> None:
+    def rows() -> Iterator[tuple[float, ...]]:
+        for result in results:
+            for box in _boxes(result):
+                kind = numbers.of(box) if box.class_name else class_id
+                yield result.t_end_us, *box[:4], kind, box.track_id or 0, box.score
+
     with path.open("wb") as file:
-        np.save(file, np.fromiter(chain.from_iterable(rows), LABEL))
+        np.save(file, np.fromiter(rows(), LABEL))
+
+
+def _write_class_list(folder: Path, format: str, names: list[str]) -> None:
+    """These formats have only numbers. CVAT and Prophesee keep the names in such a file."""
+    if len(names) < 2:
+        return
+    path, text = folder / "labels.txt", "".join(f"{name}\n" for name in names)
+    if format == "prophesee":
+        path, text = folder / "label_map_dictionary.json", json.dumps(dict(enumerate(names)))
+    if path.exists() and path.read_bytes() != text.encode():
+        raise InputError(f"{path}: it names other classes than this export's. Use another folder.")
+    with whole_file(path) as scratch:
+        scratch.write_bytes(text.encode())

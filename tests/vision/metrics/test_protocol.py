@@ -65,12 +65,15 @@ def test_stride_scores_the_window_that_ends_at_the_label():
     assert paired(range(40, 120, 10), [40, 80]) == [(40, 40), (80, 80)]
 
 
-def test_prophesee_skips_the_start_and_small_boxes():
-    boxes = np.concatenate([boxes_at([400, 645]), boxes_at([645], 9, 80), boxes_at([645], 20, 21)])
+def test_prophesee_drops_small_detections_and_looks_further():
     found = (Detection(0, 0, 10, 29, 0.9), Detection(0, 0, 10, 28, 0.9))
     results = [Result("a", end - 40_000, end, found) for end in (400_000, 560_000, 600_000)]
-    labels = Labels(boxes=boxes, times=np.unique(boxes["t"]), protocol=GEN1_PROTOCOL)
+    labels = Labels(boxes=boxes_at([645]), times=np.array([645_000]), protocol=GEN1_PROTOCOL)
     [pair] = pair_windows(results, labels, 40_000)
     assert (pair.t_end_us, len(pair.truth), len(pair.found)) == (600_000, 1, 1)
     [pair] = pair_windows(results, replace(labels, protocol=MEGAPIXEL_PROTOCOL), 40_000)
     assert (len(pair.truth), len(pair.found)) == (1, 0)
+
+
+def test_a_silent_window_between_two_results_is_scored_once():
+    assert paired([40, 200], [115, 125], "labelled") == [(None, 115)]

@@ -3,11 +3,12 @@ import math
 
 import numpy as np
 import pytest
+from faster_coco_eval import COCO, COCOeval_faster
 from hypothesis import given
 from hypothesis import strategies as st
 
 from footfall.vision.matching import FALSE, HIT, IGNORED, match, overlaps
-from footfall.vision.metrics import scores as metrics
+from footfall.vision.metrics import tally
 from footfall.vision.metrics.scores import Sample, score_boxes, score_presence
 
 A, B, FAR = [0, 0, 10, 10], [20, 0, 10, 10], [100, 100, 10, 10]
@@ -61,20 +62,46 @@ def test_nothing_found_scores_zero():
     assert (scores["ap50"], scores["log_average_miss_rate"], scores["precision"]) == (0, 1, None)
 
 
-@given(st.integers(0, 1000))
-def test_the_ap_of_draws_and_of_long_runs_is_the_coco_librarys(seed):
+def coco_ap(samples):
+    def collection(boxes):
+        notes = [
+            {"id": n, "image_id": image, "category_id": 1, "bbox": box, "area": 1.0, **more}
+            for n, (image, box, more) in enumerate(boxes, 1)
+        ]
+        images = [{"id": image} for image in range(len(samples))]
+        return COCO({"images": images, "annotations": notes, "categories": [{"id": 1}]})
+
+    labels, detections = [], []
+    for image, (found, truth, ignore, _) in enumerate(samples):
+        detections += [(image, box[:4], {"score": box[4]}) for box in found.tolist()]
+        labels += [(image, box, {"iscrowd": 0}) for box in truth.tolist()]
+        labels += [(image, box, {"iscrowd": 1}) for box in ignore.tolist()]
+    coco = COCOeval_faster(collection(labels), collection(detections), "bbox")
+    coco.evaluate()
+    coco.accumulate()
+    precision = coco.eval["precision"][:, :, 0, 0, -1]
+    return precision[0].mean(), precision.mean()
+
+
+@given(st.integers(0, 1000), st.sampled_from([4, 1 << 14]))
+def test_ap_is_the_coco_librarys(seed, block):
     rng = np.random.default_rng(seed)
     samples = []
-    for _ in range(6):
+    for n in range(6):
         truth = rng.integers(5, 25, (rng.integers(1, 4), 4))
-        near = truth[rng.integers(len(truth), size=5)] + rng.integers(-2, 3, (5, 4))
-        found = np.c_[near, rng.integers(1, 9, 5) / 10]
-        samples.append(Sample(found, truth, rng.integers(5, 25, (rng.integers(2), 4))))
+        count = 120 if seed % 8 == n else 5
+        near = truth[rng.integers(len(truth), size=count)] + rng.integers(-2, 3, (count, 4))
+        found = np.c_[near, rng.integers(1, 9, count) / 10]
+        samples.append(Sample(found, truth, rng.integers(5, 25, (rng.integers(2), 4)), n // 2))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(metrics, "MAX_LIBRARY_BOXES", 20)
-        patch.setattr(metrics, "_coco_ap", None)
-        ours = score_boxes(samples).figures
-    assert ours == pytest.approx(score_boxes(samples).figures)
+        patch.setattr(tally, "_BLOCK_BOXES", block)
+        ours = score_boxes(samples)
+    assert (ours["ap50"], ours["ap"]) == pytest.approx(coco_ap(samples), abs=1e-12)
+
+
+def test_a_perfect_score_is_exactly_one():
+    scores = score_boxes([Sample([[*A, 0.9]], [A], (), n) for n in range(3)], resamples=9)
+    assert (scores["ap50"], scores["ap"], scores.intervals["ap"]) == (1, 1, (1, 1))
 
 
 def test_intervals_resample_recordings_not_windows():

@@ -1,29 +1,34 @@
 """Which windows of a labelled recording are scored, and against which labels."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, pairwise
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
-from footfall.events.arrays import LABEL
-from footfall.events.labels.boxes import Labels, Protocol
+from footfall.events.labels.boxes import Labels
+from footfall.events.labels.classes import main_classes
 from footfall.vision.matching import Boxes
-from footfall.vision.metrics.scores import Sample, Scores, score_boxes, score_presence
-from footfall.vision.results import Result
+from footfall.vision.results import Detection, Result
 
 Windows = Literal["auto", "labelled", "all"]
-"""Whether the windows without labels are scored, as having no people. See `is_dense`."""
+"""Whether the windows without labels are scored, as having no people. See `EmptyWindows`."""
 
 MIN_TOLERANCE_US = 20_000
-_NOBODY = np.empty((0, 5))
+
+SCORE, FOUND_ID = 4, 5
+"""The columns of a detection after x, y, w and h. Without an id it has -1."""
+
+LABEL_ID = 4
 
 
 class Pair(NamedTuple):
-    """A window to score, with the labels of `t_us`. `truth` has track ids as a fifth column.
+    """A window to score, with the labels of `t_us`.
 
     `t_end_us` is None if the sensor was silent then. `score` is that of a presence model.
+    `by_class` has the same three arrays for each class of a detector that has several.
     """
 
     t_us: int
@@ -32,128 +37,145 @@ class Pair(NamedTuple):
     found: Boxes
     truth: Boxes
     ignore: Boxes
+    by_class: Mapping[str, tuple[Boxes, Boxes, Boxes]] = MappingProxyType({})
 
     @property
     def answered(self) -> bool:
         return self.t_end_us is not None
 
 
-class _Answer(NamedTuple):
-    """A result in a fifth of the memory, since a whole recording's wait for their labels."""
-
-    t_start_us: int
-    t_end_us: int
-    score: float
-    found: Boxes
-
-    @classmethod
-    def of(cls, result: Result) -> "_Answer":
-        found = np.array([box[:5] for box in result.boxes], np.float64) if result.boxes else _NOBODY
-        score = -1.0 if result.score is None else result.score
-        return cls(result.t_start_us, result.t_end_us, score, found)
-
-
 def pair_windows(
     results: Iterable[Result], labels: Labels, window_us: int, windows: Windows = "auto"
 ) -> Iterator[Pair]:
-    """The windows to score, in time order, from one recording's results."""
-    answers = list(map(_Answer.of, results))
-    ends = np.array([answer.t_end_us for answer in answers], np.int64)
-    times, protocol = labels.times.astype(np.int64), labels.protocol
-    if protocol:
-        times = times[times > protocol.skip_us]
-        index = _windows_at(times, answers, ends, protocol.tolerance_us)
-    else:
-        index = _windows_at(times, answers, ends, max(window_us // 2, MIN_TOLERANCE_US))
-        times, index = _one_time_a_window(times, index, ends, window_us)
-    chosen = list(zip(times.tolist(), index.tolist(), strict=True))
-    if not protocol and (
-        is_dense(labels.times, window_us) if windows == "auto" else windows == "all"
-    ):
-        clear = np.ones(len(ends), bool)
-        if len(labels.times):
-            # Such a window has people in it although their labels went to its neighbour.
-            distance = np.abs(labels.times[_nearest(labels.times, ends)] - ends)
-            clear = distance >= 0.9 * max(window_us, 2 * MIN_TOLERANCE_US)
-        clear[index[index >= 0]] = False
-        chosen += [(int(ends[i]), int(i)) for i in np.flatnonzero(clear)]
-    people, regions = _ByTime(labels.boxes), _ByTime(labels.ignore)
-    for t_us, i in sorted(chosen):
-        _, t_end_us, score, found = answers[i] if i >= 0 else (None, None, -1.0, _NOBODY)
-        truth = people.at(t_us)
-        if protocol:
-            found, truth = _kept(found, t_us, protocol), _kept(truth, t_us, protocol)
-        yield Pair(t_us, t_end_us, score, found, truth, regions.at(t_us))
+    """The windows to score, in time order. It holds no more than two of a recording's results."""
+    people = _ByTime(labels.boxes), _ByTime(labels.ignore)
+    classes = {name: tuple(map(_ByTime, arrays)) for name, arrays in labels.by_class.items()}
+    main = {None, *main_classes(list(classes))}
+
+    def found(result: Result | None, names: set[str | None]) -> Boxes:
+        rows = _rows(box for box in (result and result.boxes) or () if box.class_name in names)
+        return rows[labels.protocol.is_large(rows[:, 2], rows[:, 3])] if labels.protocol else rows
+
+    for t_us, result in _scored_times(results, labels, window_us, windows):
+        by_class = {
+            name: (found(result, main if name in main else {name}), boxes.at(t_us), ignore.at(t_us))
+            for name, (boxes, ignore) in classes.items()
+        }
+        score = -1.0 if result is None or result.score is None else result.score
+        truth, ignore = (rows.at(t_us) for rows in people)
+        yield Pair(
+            t_us,
+            result.t_end_us if result else None,
+            score,
+            found(result, main),
+            truth,
+            ignore,
+            by_class,
+        )
 
 
-def score_pairs(
-    recordings: Sequence[Sequence[Pair]], presence: bool, min_score: float, resamples: int
-) -> Scores:
-    """For presence, a window that has only ignore regions may or may not show a person."""
-    pairs = [(n, pair) for n, pairs in enumerate(recordings) for pair in pairs]
-    if not presence:
-        samples = (Sample(pair.found, pair.truth, pair.ignore, n) for n, pair in pairs)
-        return score_boxes(samples, min_score=min_score, resamples=resamples)
-    clear = [(p.score, len(p.truth), n) for n, p in pairs if len(p.truth) or not len(p.ignore)]
-    scores, people, owners = np.array(clear).reshape(-1, 3).T
-    return score_presence(scores, people, owners, min_score=min_score, resamples=resamples)
+def _scored_times(
+    results: Iterable[Result], labels: Labels, window_us: int, windows: Windows
+) -> Iterator[tuple[int, Result | None]]:
+    """A labelled time goes to the result that ends nearest, if that is near or holds the time."""
+    times, protocol = labels.times, labels.protocol
+    tolerance_us = protocol.tolerance_us if protocol else max(window_us // 2, MIN_TOLERANCE_US)
+    empty = EmptyWindows(labels, window_us, "labelled" if protocol else windows)
+    done, last_end_us = 0, None
+    for result, following in pairwise(chain(_or_none(results), [None])):
+        end_us = result.t_end_us if result else 0
+        halfway = (end_us + following.t_end_us + 1) // 2 if following else None
+        stop = len(times) if halfway is None else int(times.searchsorted(halfway))
+        # For each window, silent or not: the labelled times nearest to it, and its result.
+        slots: dict[int, tuple[list[int], Result | None]] = {}
+        for t_us in times[done:stop].tolist():
+            if result and (
+                result.t_start_us < t_us <= end_us or abs(t_us - end_us) <= tolerance_us
+            ):
+                slots.setdefault(end_us, ([], result))[0].append(t_us)
+            else:
+                silent_us = end_us + (t_us - end_us + window_us // 2) // window_us * window_us
+                slots.setdefault(silent_us, ([], None))[0].append(t_us)
+        done = max(done, stop)
+        if result and end_us not in slots and empty.takes(end_us):
+            slots[end_us] = [end_us], result
+        for slot_us, (own, answer) in sorted(slots.items()):
+            if protocol:
+                yield from ((t_us, answer) for t_us in own)
+            elif answer or slot_us != last_end_us:
+                yield min(own, key=lambda t_us: abs(t_us - slot_us)), answer
+            last_end_us = slot_us
 
 
-def is_dense(times: NDArray[np.int64], window_us: int) -> bool:
-    """Whether a window without labels is one without people.
+def _or_none(results: Iterable[Result]) -> Iterator[Result | None]:
+    """A recording with no event still has its labelled times."""
+    results = iter(results)
+    yield next(results, None)
+    yield from results
 
-    So it is if there are no labels at all, or if most labelled times are a window apart or closer.
+
+class EmptyWindows:
+    """Says which of the windows without labels are known to hold nobody. Ask in time order.
+
+    With `auto`, that needs a format that cannot list such windows, and labels that are dense: most
+    lie a window or a frame apart. A gap that one person's track spans was simply not labelled.
     """
-    if len(times) < 2:
-        return not len(times)
-    return bool(np.median(np.diff(times)) <= 1.1 * max(window_us, 2 * MIN_TOLERANCE_US))
+
+    def __init__(self, labels: Labels, window_us: int, windows: Windows) -> None:
+        self._labels, self._times, self._windows = labels, labels.times, windows
+        frame_us = labels.frames.period_us if labels.frames and windows == "auto" else 0
+        self._clear_us = max(window_us, 2 * MIN_TOLERANCE_US, frame_us)
+        self._step_us = float(np.median(np.diff(self._times))) if len(self._times) > 1 else np.inf
+        self._people = _ByTime(labels.boxes)
+        self._last_us = -np.inf
+
+    def takes(self, end_us: int) -> bool:
+        times, span_us = self._times, self._labels.span_us
+        if self._windows == "labelled" or not len(times):
+            return self._windows != "labelled"
+        later = int(times.searchsorted(end_us))
+        neighbours = times[max(later - 1, 0) : later + 1].tolist()
+        # Such a window has people in it, although their labels went to its neighbour.
+        if min(abs(t_us - end_us) for t_us in neighbours) < 0.9 * self._clear_us:
+            return False
+        if self._windows == "all":
+            return True
+        if (
+            self._step_us > 1.1 * self._clear_us
+            or not span_us
+            or not span_us[0] <= end_us <= span_us[1]
+        ):
+            return False
+        if self._labels.has_ids and len(neighbours) == 2:
+            before, after = (set(self._people.at(t_us)[:, LABEL_ID]) for t_us in neighbours)
+            if before & after:
+                return False
+        # No more often than the labels come, so that empty stretches weigh no more than others.
+        if end_us - self._last_us < 0.9 * self._step_us:
+            return False
+        self._last_us = end_us
+        return True
 
 
-def _nearest(ascending: NDArray[np.int64], wanted: NDArray[np.int64]) -> NDArray[np.intp]:
-    """The index of the value nearest to each of `wanted`; the later one on a tie."""
-    later = np.minimum(np.searchsorted(ascending, wanted), len(ascending) - 1)
-    earlier = np.maximum(later - 1, 0)
-    return np.where(wanted - ascending[earlier] < ascending[later] - wanted, earlier, later)
-
-
-def _windows_at(
-    times: NDArray[np.int64], answers: Sequence[_Answer], ends: NDArray[np.int64], tolerance_us: int
-) -> NDArray[np.intp]:
-    """For each time, the window that ends nearest, if that is near or holds the time; else -1."""
-    if not answers:
-        return np.full(len(times), -1)
-    index = _nearest(ends, times)
-    starts = np.array([answers[i].t_start_us for i in index], np.int64)
-    holds = (starts < times) & (times <= ends[index])
-    return np.where(holds | (np.abs(ends[index] - times) <= tolerance_us), index, -1)
-
-
-def _one_time_a_window(
-    times: NDArray[np.int64], index: NDArray[np.intp], ends: NDArray[np.int64], window_us: int
-) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
-    """Of the labelled times that share a window, silent or not, keep the nearest to its end."""
-    origin = ends[0] if len(ends) else 0
-    end = origin + (times - origin + window_us // 2) // window_us * window_us
-    end[index >= 0] = ends[index[index >= 0]]
-    by_distance = np.argsort(np.abs(end - times), kind="stable")
-    kept = by_distance[np.unique(end[by_distance], return_index=True)[1]]
-    return times[kept], index[kept]
-
-
-def _kept(boxes: Boxes, t_us: int, protocol: Protocol) -> Boxes:
-    labels = np.zeros(len(boxes), LABEL)
-    labels["t"], labels["w"], labels["h"] = t_us, boxes[:, 2], boxes[:, 3]
-    return boxes[protocol.keeps(labels)]
+def _rows(boxes: Iterable[Detection]) -> Boxes:
+    """Rounded as labels and exports are, so that a result scores the same from a file."""
+    boxes = list(boxes)
+    rows = np.empty((len(boxes), 6))
+    if boxes:
+        rows[:, :FOUND_ID] = np.array([box[:FOUND_ID] for box in boxes], np.float32)
+        rows[:, FOUND_ID] = [-1 if box.track_id is None else box.track_id for box in boxes]
+    return rows
 
 
 class _ByTime:
-    """Labels as rows of x, y, w, h, track id, looked up by their time."""
+    """Labels in time order, looked up as rows of x, y, w, h and track id."""
 
     def __init__(self, labels: NDArray[Any]) -> None:
-        ordered = labels[np.argsort(labels["t"], kind="stable")]
-        self._times = np.ascontiguousarray(ordered["t"])
-        columns = ordered[["x", "y", "w", "h", "track_id"]]
-        self._rows = structured_to_unstructured(columns, np.float64).reshape(-1, 5)
+        self._labels = labels
+        first = np.flatnonzero(np.diff(labels["t"], prepend=labels["t"][:1] - 1))
+        self._times, self._starts = labels["t"][first], np.append(first, len(labels))
 
     def at(self, t_us: int) -> Boxes:
-        return self._rows[slice(*self._times.searchsorted([t_us, t_us + 1]))]
+        first, stop = self._starts[self._times.searchsorted((t_us, t_us + 1))]
+        rows = [(x, y, w, h, n) for _, x, y, w, h, _, n, _ in self._labels[first:stop].tolist()]
+        return np.array(rows, np.float64).reshape(-1, 5)

@@ -1,27 +1,18 @@
-"""Accuracy of boxes and of presence, with intervals by bootstrap over recordings."""
+"""Accuracy of boxes, tracks and presence, with intervals by bootstrap over recordings."""
 
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from footfall.vision.matching import FALSE, HIT, Boxes, match
-
-MIN_IOUS = np.linspace(0.5, 0.95, 10)
-RECALLS = np.linspace(0, 1, 101)
-FALSE_BOX_RATES = np.logspace(-2, 0, 9)
-MAX_BOXES = 100
-"""COCO scores a window's best 100 boxes."""
-
-MAX_LIBRARY_BOXES = 30_000
-"""The COCO library takes 1.4 kB a box, so beyond this `_areas` gives the same AP in its place."""
+from footfall.vision.matching import Boxes
+from footfall.vision.metrics.protocol import Pair
+from footfall.vision.metrics.ranking import Curve, Floats, Ranking
+from footfall.vision.metrics.tally import BoxTally, Tally
 
 Figures = dict[str, float | None]
-Floats = NDArray[np.float64]
 
 
 class Sample(NamedTuple):
@@ -33,230 +24,161 @@ class Sample(NamedTuple):
     recording: int = 0
 
 
-class Curve(NamedTuple):
-    """An operating point for each distinct score, from the highest down."""
-
-    score: Floats
-    precision: Floats
-    recall: Floats
-    false_per_window: Floats
-
-
 @dataclass(frozen=True, kw_only=True)
 class Scores:
     """`figures` that the data leave undefined, such as recall without labels, are None.
 
-    `intervals` hold 95% of the figures from recordings drawn again with replacement.
+    `intervals` hold 95% of the figures from recordings drawn again with replacement. `classes` has
+    `ap50`, `ap` and `labels` for each class of a detector that has several.
     """
 
     figures: Figures
     counts: dict[str, int]
     curve: Curve
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    classes: dict[str, Figures] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> float | None:
-        return self.figures[name]
+        return self.counts[name] if name in self.counts else self.figures[name]
 
     def to_dict(self) -> dict[str, Any]:
-        return {**self.figures, **self.counts, "intervals": self.intervals}
+        classes = {"classes": self.classes} if self.classes else {}
+        return {**self.figures, **self.counts, **classes, "intervals": self.intervals}
 
 
 def score_boxes(samples: Iterable[Sample], *, min_score: float = 0.5, resamples: int = 0) -> Scores:
     """AP and the log-average miss rate over all boxes; the rest at IoU 0.5 from `min_score` up."""
-    windows: list[tuple[Boxes, Boxes, Boxes]] = []
-    counts, all_scores, all_outcomes, boxes = [], bytearray(), bytearray(), 0
+    recordings: dict[int, BoxTally] = {}
     for found, truth, ignore, recording in samples:
-        rows = _rows(found, 5)
-        ranked = rows[np.argsort(-rows[:, 4], kind="stable")[:MAX_BOXES]]
-        window = ranked, _rows(truth, 4), _rows(ignore, 4)
-        counts.append((recording, len(ranked), len(window[1])))
-        all_scores += ranked[:, 4].tobytes()
-        all_outcomes += match(*window, MIN_IOUS).T.tobytes()
-        boxes += 1 + sum(map(len, window))
-        if boxes <= MAX_LIBRARY_BOXES:
-            windows.append(window)
-    recordings, found_counts, labels = np.array(counts, np.int64).reshape(-1, 3).T
-    names, owner = np.unique(recordings, return_inverse=True)
-    order = np.argsort(-np.frombuffer(all_scores), kind="stable")
-    scores, box_owner = np.frombuffer(all_scores)[order], np.repeat(owner, found_counts)[order]
-    outcomes = (
-        np.frombuffer(all_outcomes, np.uint8).reshape(-1, len(MIN_IOUS)).T.take(order, axis=1)
-    )
-
-    def ranking(weights: Floats) -> _Ranking:
-        window_weights = weights[owner]
-        totals = float(window_weights @ labels), float(window_weights.sum())
-        return _Ranking(scores, outcomes[0], weights[box_owner], *totals)
-
-    def figures(weights: Floats) -> Figures:
-        ranked = ranking(weights)
-        hits, false = ranked.above(min_score)
-        areas = _areas(outcomes, ranked.weights, ranked.people) if ranked.people else None
-        return {
-            "ap50": None if areas is None else float(areas[0]),
-            "ap": None if areas is None else float(areas.mean()),
-            "log_average_miss_rate": ranked.log_average_miss_rate(),
-            "precision": _ratio(hits, hits + false),
-            "recall": _ratio(hits, ranked.people),
-            "f1": _ratio(2 * hits, hits + false + ranked.people),
-            "false_boxes_per_window": _ratio(false, ranked.windows),
-        }
-
-    once = np.ones(len(names))
-    whole = ranking(once)
-    hits, false = whole.above(min_score)
-    by_library = whole.people and len(scores) and boxes <= MAX_LIBRARY_BOXES
-    return Scores(
-        figures=figures(once) | (_coco_ap(windows) if by_library else {}),
-        counts={
-            "recordings": len(names),
-            "windows": len(counts),
-            "labels": int(whole.people),
-            "hits": int(hits),
-            "false_boxes": int(false),
-        },
-        curve=whole.curve(),
-        intervals=_intervals(figures, len(names), resamples),
-    )
+        tally = recordings.setdefault(recording, BoxTally())
+        tally.add(_rows(found, 5), _rows(truth, 4), _rows(ignore, 4))
+    return _of_boxes([tally.tally() for tally in recordings.values()], min_score, resamples)
 
 
 def score_presence(
     scores: ArrayLike,
     truth: ArrayLike,
-    recordings: ArrayLike | None = None,
+    recordings: ArrayLike = 0,
     *,
     min_score: float = 0.5,
     resamples: int = 0,
 ) -> Scores:
-    """Score each window's decision, `score >= min_score`, against whether a person is in view.
+    """Score each window's decision, `score >= min_score`, against whether a person is in view."""
+    tallies: dict[int, BoxTally] = {}
+    for score, people, recording in np.broadcast(scores, truth, recordings):
+        tallies.setdefault(recording, BoxTally()).add_decision(score, bool(people))
+    return _of_presence([tally.tally() for tally in tallies.values()], min_score, resamples)
 
-    `balanced_f1` is the F1 that equally many windows with and without people would give.
-    """
-    values = np.asarray(scores, np.float64)
-    order = np.argsort(-values, kind="stable")
-    values, people = values[order], np.asarray(truth, bool)[order]
-    groups = np.zeros(len(order)) if recordings is None else np.asarray(recordings)[order]
-    names, owner = np.unique(groups, return_inverse=True)
-    outcomes = np.where(people, HIT, FALSE).astype(np.uint8)
 
-    def ranking(weights: Floats) -> _Ranking:
-        each = weights[owner]
-        return _Ranking(values, outcomes, each, each[people].sum(), each[~people].sum())
+def score_pairs(
+    recordings: Iterable[Iterable[Pair]], presence: bool, min_score: float, resamples: int
+) -> Scores:
+    tallies = [Tally.of(pairs, presence=presence) for pairs in recordings]
+    return score_tallies(tallies, presence, min_score, resamples)
+
+
+def score_tallies(
+    tallies: Sequence[Tally], presence: bool, min_score: float, resamples: int
+) -> Scores:
+    scored = [tally for tally in tallies if tally.windows]
+    if presence:
+        return _of_presence(scored, min_score, resamples)
+    return _of_boxes(scored, pair_score(min_score), resamples)
+
+
+def pair_score(score: float) -> float:
+    """A threshold for the boxes of a `Pair`, rounded as their scores are."""
+    return float(np.float32(score))
+
+
+def _of_boxes(tallies: Sequence[Tally], min_score: float, resamples: int) -> Scores:
+    ranking = Ranking([tally.runs for tally in tallies])
+    sizes = np.array([(tally.labels, tally.windows) for tally in tallies]).reshape(-1, 2)
+    identities = np.array([tally.identity or (0, 0, 0, 0) for tally in tallies])
+    tracked = any(tally.identity for tally in tallies)
 
     def figures(weights: Floats) -> Figures:
-        ranked = ranking(weights)
-        hits, false = ranked.above(min_score)
-        recall, alarms = _ratio(hits, ranked.people), _ratio(false, ranked.windows)
+        (people, windows), points = weights @ sizes, ranking.operating_points(weights)
+        hits, false = points.above(min_score)
+        found = _average_precisions(ranking, weights, people) | {
+            "log_average_miss_rate": points.log_average_miss_rate(people, windows)
+            if people
+            else None,
+            "precision": _ratio(hits, hits + false),
+            "recall": _ratio(hits, people),
+            "f1": _ratio(2 * hits, hits + false + people),
+            "false_boxes_per_window": _ratio(false, windows),
+        }
+        if tracked:
+            same, labels, boxes, _ = weights @ identities
+            found["idf1"] = _ratio(2 * same, labels + boxes) if labels else None
+        return found
+
+    once, (people, windows) = np.ones(len(tallies)), sizes.sum(axis=0).tolist()
+    whole = ranking.operating_points(once)
+    hits, false = whole.above(min_score)
+    counts = {"recordings": len(tallies), "windows": windows, "labels": people}
+    counts |= {"hits": hits, "false_boxes": false}
+    if tracked:
+        counts["id_switches"] = identities[:, 3].sum()
+    if lines := [tally.crossings for tally in tallies if tally.crossings is not None]:
+        counted, true = np.hsplit(np.vstack(lines), 2)
+        counts |= {"crossings": true.sum(), "counted": counted.sum()}
+        counts["miscounts"] = np.abs(counted - true).sum()
+    return Scores(
+        figures=figures(once),
+        counts={name: int(count) for name, count in counts.items()},
+        curve=whole.curve(people, windows),
+        intervals=_intervals(figures, len(tallies), resamples),
+        classes={
+            name: _of_class(tallies, name) for name in (tallies[0].by_class if tallies else ())
+        },
+    )
+
+
+def _of_class(tallies: Sequence[Tally], name: str) -> Figures:
+    own = [tally.by_class[name] for tally in tallies]
+    labels = sum(tally.labels for tally in own)
+    ranking = Ranking([tally.runs for tally in own])
+    return _average_precisions(ranking, np.ones(len(own)), labels) | {"labels": labels}
+
+
+def _average_precisions(ranking: Ranking, weights: Floats, people: float) -> Figures:
+    if not people:
+        return {"ap50": None, "ap": None}
+    areas = ranking.average_precisions(weights, float(people))
+    return {"ap50": float(areas[0]), "ap": float(areas.mean())}
+
+
+def _of_presence(tallies: Sequence[Tally], min_score: float, resamples: int) -> Scores:
+    """`balanced_f1` is the F1 that equally many windows with and without people would give."""
+    ranking = Ranking([tally.runs for tally in tallies])
+    sizes = np.array([(each.labels, each.windows - each.labels) for each in tallies]).reshape(-1, 2)
+
+    def figures(weights: Floats) -> Figures:
+        people, empty = weights @ sizes
+        hits, false = ranking.operating_points(weights).above(min_score)
+        recall, alarms = _ratio(hits, people), _ratio(false, empty)
         balanced = None if recall is None or alarms is None else 2 * recall / (1 + recall + alarms)
         return {
             "balanced_f1": balanced,
             "precision": _ratio(hits, hits + false),
             "recall": recall,
-            "f1": _ratio(2 * hits, hits + false + ranked.people),
+            "f1": _ratio(2 * hits, hits + false + people),
             "false_alarm_rate": alarms,
         }
 
-    once = np.ones(len(names))
-    whole = ranking(once)
+    once, (people, empty) = np.ones(len(tallies)), sizes.sum(axis=0).tolist()
+    whole = ranking.operating_points(once)
     hits, false = whole.above(min_score)
+    counts = {"recordings": len(tallies), "windows": people + empty, "windows_with_people": people}
+    counts |= {"hits": hits, "false_alarms": false}
     return Scores(
         figures=figures(once),
-        counts={
-            "recordings": len(names),
-            "windows": len(values),
-            "windows_with_people": int(whole.people),
-            "hits": int(hits),
-            "false_alarms": int(false),
-        },
-        curve=whole.curve(),
-        intervals=_intervals(figures, len(names), resamples),
+        counts={name: int(count) for name, count in counts.items()},
+        curve=whole.curve(people, empty),
+        intervals=_intervals(figures, len(tallies), resamples),
     )
-
-
-class _Ranking:
-    """Detections by falling score, each counted `weights` times, and what there was to find."""
-
-    def __init__(
-        self,
-        scores: Floats,
-        outcomes: NDArray[np.uint8],
-        weights: Floats,
-        people: float,
-        windows: float,
-    ) -> None:
-        self.weights, self.people, self.windows = weights, people, windows
-        # No threshold separates equal scores, so only the last of them is an operating point.
-        points = np.flatnonzero(np.diff(scores, append=-np.inf))
-        self._scores = scores[points]
-        self._hits = np.cumsum(weights * (outcomes == HIT))[points]
-        self._false = np.cumsum(weights * (outcomes == FALSE))[points]
-
-    def above(self, min_score: float) -> tuple[float, float]:
-        """The hits and the false detections that score at least `min_score`."""
-        last = np.count_nonzero(self._scores >= min_score) - 1
-        return (float(self._hits[last]), float(self._false[last])) if last >= 0 else (0.0, 0.0)
-
-    def log_average_miss_rate(self) -> float | None:
-        if not self.people:
-            return None
-        reached = np.searchsorted(self._false / self.windows, FALSE_BOX_RATES, side="right")
-        missed = 1 - np.append(0, self._hits)[reached] / self.people
-        return math.exp(np.log(np.maximum(missed, 1e-10)).mean())
-
-    def curve(self) -> Curve:
-        counted = self._hits + self._false > 0
-        hits, false = self._hits[counted], self._false[counted]
-        recall, rate = hits / max(self.people, 1), false / max(self.windows, 1)
-        return Curve(self._scores[counted], hits / (hits + false), recall, rate)
-
-
-def _coco_ap(windows: list[tuple[Boxes, Boxes, Boxes]]) -> Figures:
-    from faster_coco_eval import COCO, COCOeval_faster
-
-    def collection(boxes: list[tuple[int, list[float], dict[str, Any]]]) -> COCO:
-        annotations = [
-            {"id": n, "image_id": image, "category_id": 1, "bbox": box, "area": 1.0, **more}
-            for n, (image, box, more) in enumerate(boxes, 1)
-        ]
-        images = [{"id": image} for image in range(len(windows))]
-        return COCO({"images": images, "annotations": annotations, "categories": [{"id": 1}]})
-
-    labels, detections = [], []
-    for image, (found, truth, ignore) in enumerate(windows):
-        detections += [(image, box[:4], {"score": box[4]}) for box in found.tolist()]
-        labels += [(image, box, {"iscrowd": 0}) for box in truth.tolist()]
-        labels += [(image, box, {"iscrowd": 1}) for box in ignore.tolist()]
-    coco = COCOeval_faster(
-        collection(labels), collection(detections), "bbox", print_function=lambda _: None
-    )
-    params = coco.params
-    params.maxDets, params.areaRng, params.areaRngLbl = [MAX_BOXES], params.areaRng[:1], ["all"]
-    coco.evaluate()
-    coco.accumulate()
-    precision = coco.eval["precision"]
-    return {"ap50": float(precision[0].mean()), "ap": float(precision.mean())}
-
-
-@njit(cache=True, nogil=True)
-def _areas(outcomes: NDArray[np.uint8], weights: Floats, people: float) -> Floats:
-    """COCO's AP at each IoU for weighted detections. The library would match anew for each draw."""
-    areas = np.zeros(len(outcomes))
-    for level, row in enumerate(outcomes):
-        best = np.zeros(len(RECALLS))
-        hits, false, step = 0.0, 0.0, 0
-        for i, outcome in enumerate(row):
-            if outcome == FALSE:
-                false += weights[i]
-            elif outcome == HIT and weights[i]:
-                hits += weights[i]
-                while step + 1 < len(RECALLS) and RECALLS[step + 1] <= hits / people:
-                    step += 1
-                best[step] = max(best[step], hits / (hits + false))
-        envelope = 0.0
-        for precision in best[::-1]:
-            envelope = max(envelope, precision)
-            areas[level] += envelope / len(RECALLS)
-    return areas
 
 
 def _intervals(

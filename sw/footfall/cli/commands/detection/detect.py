@@ -65,7 +65,13 @@ def command(
                 paths, model=model, board=device["board"], options=options, stages=stages
             )
             api.save_results(
-                results, output, format=format, stride_us=options.stride_us, inputs=inputs
+                results,
+                output,
+                format=format,
+                stride_us=options.stride_us,
+                classes=getattr(api.load_model(model).head, "classes", ()),
+                recordings=[path for path in paths if path.exists()],
+                inputs=inputs,
             )
             return
         live = not all(path.is_file() for path in paths) or not paths

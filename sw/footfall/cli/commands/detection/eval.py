@@ -12,7 +12,7 @@ from footfall.cli.stages import with_stages
 
 Windows = Annotated[
     Literal["auto", "labelled", "all"],
-    typer.Option(help="Score windows without labels too? auto does where labels are dense."),
+    typer.Option(help="Score windows without labels too? auto does where the labels imply it."),
 ]
 Protocol = Annotated[
     Literal["auto", "none", "gen1", "1mpx"],
@@ -27,12 +27,20 @@ def command(
     inputs: shared.Inputs,
     *,
     model: shared.Model = None,
+    detections: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Score these boxes instead: JSON lines, COCO or MOT."),
+    ] = None,
+    detection_rate: Annotated[
+        float | None, typer.Option(metavar="HZ", help="The rate of their numbered frames.")
+    ] = None,
     as_json: shared.Json = False,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw precision-recall and miss rate: .png, .svg, .pdf."),
     ] = None,
     split: shared.Split = None,
+    labels: shared.Labels = None,
     person_class: shared.PersonClass = None,
     label_rate: shared.LabelRate = None,
     windows: Windows = "auto",
@@ -44,7 +52,7 @@ def command(
     stages: Any,
     options: Any,
 ) -> None:
-    """Score a model on labelled recordings: AP, miss rate, precision and recall."""
+    """Score on labelled recordings: AP, miss rate, precision, recall, IDF1, miscounts."""
     from footfall.api.evaluation import evaluate
     from footfall.report.figures import figure_rows, what_was_scored
     from footfall.report.plots import check_plot_name, plot_curves
@@ -65,7 +73,10 @@ def command(
                 label_rate_hz=label_rate,
                 windows=windows,
                 protocol=protocol,
+                labels=labels,
             ),
+            detections=detections,
+            detection_rate_hz=detection_rate,
             batch=Batch(jobs=jobs, cluster=cluster, resume=resume),
             keep_going=True,
             progress=progress,

@@ -25,6 +25,7 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="Add this build's resources and timing.")
     ] = None,
     model: shared.Model = None,
+    labels: shared.Labels = None,
     person_class: shared.PersonClass = None,
     label_rate: shared.LabelRate = None,
     windows: Windows = "auto",
@@ -37,7 +38,11 @@ def command(
     from footfall import api
 
     scoring = api.Scoring(
-        person_class=person_class, label_rate_hz=label_rate, windows=windows, protocol=protocol
+        person_class=person_class,
+        label_rate_hz=label_rate,
+        windows=windows,
+        protocol=protocol,
+        labels=labels,
     )
     with progress_bar("reporting") as progress:
         api.report(

@@ -20,6 +20,7 @@ def command(
         Literal["svm", "gabp"], typer.Option(help="What judges a cluster's five features.")
     ] = "svm",
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds the fit.")] = 0,
+    labels: shared.Labels = None,
     person_class: shared.PersonClass = None,
     label_rate: shared.LabelRate = None,
     jobs: shared.Jobs = None,
@@ -36,7 +37,7 @@ def command(
             classifier=classifier,
             seed=seed,
             options=options,
-            scoring=api.Scoring(person_class=person_class, label_rate_hz=label_rate),
+            scoring=api.Scoring(person_class=person_class, label_rate_hz=label_rate, labels=labels),
             batch=api.Batch(jobs=jobs),
             progress=progress,
         )

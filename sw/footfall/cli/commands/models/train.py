@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from footfall.cli.options import LabelRate, Output, PersonClass, with_reading_options
+from footfall.cli.options import LabelRate, Labels, Output, PersonClass, with_reading_options
 from footfall.cli.progress import progress_bar
 
 Paths = list[Path] | None
@@ -31,6 +31,7 @@ def command(
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Replaces the recipe's seed.")] = None,
     workers: Annotated[int | None, typer.Option(help="Processes that make frames.")] = None,
+    labels: Labels = None,
     person_class: PersonClass = None,
     label_rate: LabelRate = None,
     *,
@@ -51,6 +52,7 @@ def command(
             minutes=minutes,
             seed=seed,
             workers=workers,
+            labels=labels,
             person_class=person_class,
             label_rate_hz=label_rate,
             options=options,

@@ -1,0 +1,58 @@
+"""Whether boxes are in the sensor's pixels, and the part of them that lies in a region."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall.events.arrays import Size
+from footfall.events.errors import InputError
+from footfall.events.labels.annotations import MAX_COORDINATE
+
+_AS_PIXELS = "Give x, y, w, h in pixels, with x, y the top-left corner."
+
+
+def check_pixels(boxes: NDArray[Any], sensor: Size, *, strays: bool = False) -> None:
+    """Refuse `LABEL` boxes that follow another convention, and would only ever score 0.
+
+    With `strays`, any number of them may lie off the sensor, but not all.
+    """
+    if not len(boxes):
+        return
+    x, y, w, h = (boxes[name] for name in "xywh")
+    bad = ~((np.minimum(w, h) >= 0) & (abs(x) + abs(y) + w + h < MAX_COORDINATE))
+    if bad.any():
+        box = ", ".join(f"{value:g}" for value in boxes[bad.argmax()].tolist()[1:5])
+        raise InputError(f"{box} is not a box: a side is negative, or out of range. {_AS_PIXELS}")
+    if max(w.max(), h.max()) <= 1 and max(x.max(), y.max()) <= 1.5 and w.any():
+        raise InputError(
+            f"its boxes are in fractions of the picture, from a corner or a centre. {_AS_PIXELS}"
+        )
+    off = ~is_visible(boxes, sensor)
+    centre_off = (abs(2 * x + w - sensor.width) > sensor.width) | (
+        abs(2 * y + h - sensor.height) > sensor.height
+    )
+    if off.all() or (not strays and (off.mean() > 0.2 or centre_off.mean() > 0.5)):
+        raise InputError(
+            f"{np.count_nonzero(off | centre_off)} of its {len(boxes)} boxes lie off the {sensor} "
+            f"sensor. {_AS_PIXELS} If the sensor is larger, use --size."
+        )
+    overhang = (x + w > sensor.width + 1) | (y + h > sensor.height + 1)
+    fit_as_corners = (x < w) & (w <= sensor.width) & (y < h) & (h <= sensor.height)
+    if len(boxes) >= 8 and fit_as_corners.all() and overhang.mean() > 0.5:
+        raise InputError(f"its boxes look like two corners, x1, y1, x2, y2. {_AS_PIXELS}")
+
+
+def is_visible(boxes: NDArray[Any], sensor: Size) -> NDArray[np.bool_]:
+    """Which boxes reach onto the sensor."""
+    x, y, w, h = (boxes[name] for name in "xywh")
+    return (x < sensor.width) & (y < sensor.height) & (x + w > 0) & (y + h > 0)
+
+
+def clipped(boxes: NDArray[Any], left: int, top: int, right: int, bottom: int) -> NDArray[Any]:
+    """A copy, cut to these edges. A box outside them is left with no area."""
+    cut = boxes.copy()
+    for start, side, low, high in (("x", "w", left, right), ("y", "h", top, bottom)):
+        cut[start] = boxes[start].clip(low, high)
+        cut[side] = (boxes[start] + boxes[side]).clip(low, high) - cut[start]
+    return cut
