@@ -88,8 +88,11 @@ class Filming:
             )
             order = np.argsort(events.t, kind="stable")
             events, signal = events[order], signal[order]
-        swept = np.hstack([np.min(silhouettes, axis=0)[:, :2], np.max(silhouettes, axis=0)[:, 2:4]])
-        boxes, ignore, support = self._label(events, swept, counts, noise)
+        # A box is where its person is on average, during as much of the window as they are seen.
+        edges = np.array(silhouettes)[..., :4]
+        shown = edges[..., 2:3] > edges[..., :1]
+        places = (edges * shown).sum(axis=0) / np.maximum(shown.sum(axis=0), 1)
+        boxes, ignore, support = self._label(events, places, counts, noise)
         return Take(events, signal, self.sensor.size, self._now_us, boxes, ignore, None, support)
 
     def _behind_people(self, replay: Replay, window_us: int) -> Events:
@@ -99,15 +102,15 @@ class Filming:
         return real[np.flatnonzero(self.shot.owner[row, column] == 0)]
 
     def _label(
-        self, events: Events, swept: NDArray[np.float64], counts: NDArray[np.int64], noise: int
+        self, events: Events, places: NDArray[np.float64], counts: NDArray[np.int64], noise: int
     ) -> tuple[NDArray[np.void], NDArray[np.void], dict[int, Support]]:
         """A box holds all of a person that is in the frame, hidden or not."""
         shot, actors, (width, height) = self.shot, self.renderer.actors, self.sensor.size
         rows, columns = shot.image.shape
-        visible = _tally(shot.owner, len(swept))
+        visible = _tally(shot.owner, len(places))
         labels, support, evidence = {}, {}, {}
-        for who in np.flatnonzero(shot.silhouettes[:, 4]).tolist():
-            actor, (left, top, right, bottom) = actors[who - 1], swept[who].tolist()
+        for who in np.flatnonzero(shot.silhouettes[:, 2] > 0).tolist():
+            actor, (left, top, right, bottom) = actors[who - 1], places[who].tolist()
             track = int(actor["track"])
             evidence[track] = 0.0
             if not visible[who]:

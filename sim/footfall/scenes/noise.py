@@ -117,3 +117,25 @@ def add_noise(
             order = np.argsort(np.concatenate([clock[:taken], pending.t[:due]]), kind="stable")
             yield Events.join([chunk[:taken], pending[:due]])[order], order < taken
             chunk, clock, pending = chunk[taken:], clock[taken:], pending[due:]
+
+
+def haze(size: Size, span_us: int, rng: np.random.Generator) -> Events:
+    """A drifting cloud of events with no shape, as stray light in a lens makes. In time order."""
+    radius = np.exp(rng.uniform(np.log(0.02), np.log(0.25)) + rng.normal(0, 0.4, 2)) * size.height
+    per_window = (
+        np.exp(rng.uniform(np.log(60), np.log(2500))) * np.sqrt(radius.prod()) / size.height * 4
+    )
+    count = rng.poisson(per_window * span_us / _SLICE_US)
+    t = np.sort(rng.integers(span_us, size=count))
+    # From an even disc to a dense core in a wide halo.
+    angle, reach = (
+        rng.uniform(0, 2 * np.pi, count),
+        rng.random(count) ** rng.choice([0.5, 0.5, 1, 2]),
+    )
+    offset = np.stack([np.cos(angle), np.sin(angle)], axis=1) * reach[:, None]
+    drift = rng.normal(0, 0.15, 2) * size.height * t[:, None] / 1e6
+    x, y = (rng.random(2) * size + drift + offset * radius).T
+    # What moves has one polarity ahead and the other behind.
+    on = rng.random(count) < rng.random() + offset @ rng.normal(0, 0.5, 2)
+    inside = np.flatnonzero((x >= 0) & (x < size.width) & (y >= 0) & (y < size.height))
+    return Events.of(t[inside], x[inside], y[inside], on[inside])

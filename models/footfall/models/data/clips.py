@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from footfall.events.arrays import Events, Size
 from footfall.golden.front_end.chain import windows
 from footfall.scenes.labelling import Support
-from footfall.scenes.noise import add_noise
+from footfall.scenes.noise import add_noise, haze
 from footfall.scenes.rng import Rng
 from footfall.spec.encodings import COUNTER_BITS
 from footfall.spec.front_end import FrontEnd
@@ -75,6 +75,15 @@ def varied_clip(moments: Sequence[Moment], front_end: FrontEnd, rng: Rng, *, cro
         density = min(density, max(_MOST_EVENTS * len(moments) / (len(events) + 1), 1))
         draws = np.random.default_rng(rng.getrandbits(63)).random(len(events), np.float32)
         events = events[np.repeat(np.arange(len(events)), (draws + density).astype(np.intp))]
+    if rng.bernoulli(0.22):
+        draw, span_us = (
+            np.random.default_rng(rng.getrandbits(63)),
+            len(moments) * moments[0].window_us,
+        )
+        events = Events.join(
+            [events, *(haze(size, span_us, draw) for _ in range(rng.randint(1, 3)))]
+        )
+        events = events[np.argsort(events.t, kind="stable")]
     if noise_hz:
         mixed = add_noise([events], size, shot_hz=noise_hz, seed=rng.getrandbits(63))
         events = Events.join(chunk for chunk, _ in mixed)

@@ -105,7 +105,7 @@ class Source:
             length,
             assets=self._assets[seed < _TRAINING_SCENES],
             hard=hard,
-            empty_share=0.4 if isinstance(self.recipe.head, PresenceHead) else 0.13,
+            empty_share=0.4 if isinstance(self.recipe.head, PresenceHead) else 0.2,
             window_us=window_us,
             # Some scenes go without a grey frame, as windows do when a camera misses one.
             light=Rng(seed).weighted(_LIGHTS) if self._grey else None,

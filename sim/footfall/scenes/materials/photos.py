@@ -120,16 +120,31 @@ def _take_apart(
             )
         )
         textures += _cut_out(group, crop, None if mask is None else _crop(mask, region))
-    for thing in things:
-        if (mask := _mask(thing, picture.shape)) is not None and mask.sum() >= _LEAST_AREA:
+    outlines = [_mask(thing, picture.shape) for thing in things]
+    for mask in outlines if things or people else _blotches(picture):
+        if mask is not None and mask.sum() >= _LEAST_AREA:
             region = _with_margin(mask)
             textures += _cut_out("object", _crop(picture, region), _crop(mask, region))
     return textures, placements
 
 
+def _blotches(picture: Picture) -> list[NDArray[np.bool_] | None]:
+    """The largest dark and light patch that the frame hardly cuts: things that nobody outlined."""
+    smooth, found = ndimage.gaussian_filter(picture, 2), []
+    low, high = np.quantile(smooth, [0.3, 0.7])
+    for patches in (smooth < low, smooth > high):
+        labels, _ = ndimage.label(ndimage.binary_opening(patches, iterations=2))
+        areas = np.bincount(labels.ravel())
+        edge = np.concatenate([labels[2], labels[-3], labels[:, 2], labels[:, -3]])
+        areas[np.bincount(edge, minlength=len(areas)) > 0.3 * areas**0.5] = areas[0] = 0
+        found.append(ndimage.binary_fill_holes(labels == areas.argmax()) if areas.any() else None)
+    return found
+
+
 def _is_ignored(annotation: dict[str, Any]) -> bool:
-    """COCO calls a lone hand a person. A `torso` of false marks those."""
-    return bool(annotation.get("iscrowd")) or not annotation.get("torso", True)
+    """Crowds, those who lie down, and lone hands and the like, whose `torso` is false."""
+    _, _, wide, tall = annotation["bbox"]
+    return bool(annotation.get("iscrowd")) or not annotation.get("torso", True) or wide > 1.1 * tall
 
 
 def _mask(annotation: dict[str, Any], shape: tuple[int, ...]) -> NDArray[np.bool_] | None:

@@ -90,11 +90,12 @@ def _pixels(low: float, high: float, count: int) -> tuple[int, int]:
 def _grow(
     silhouettes: NDArray[np.float64], who: int, y: int, first: int, last: int, count: int
 ) -> None:
-    """Add `count` pixels of row `y`, which lie from `first` to `last`, to a person's silhouette."""
-    silhouettes[who, 0] = min(silhouettes[who, 0], first)
-    silhouettes[who, 1] = min(silhouettes[who, 1], y)
-    silhouettes[who, 2] = max(silhouettes[who, 2], last + 1)
-    silhouettes[who, 3] = max(silhouettes[who, 3], y + 1)
+    """Add row `y` to a person's silhouette. They fill it from `first` to `last`, and own `count`."""
+    if first <= last:
+        silhouettes[who, 0] = min(silhouettes[who, 0], first)
+        silhouettes[who, 1] = min(silhouettes[who, 1], y)
+        silhouettes[who, 2] = max(silhouettes[who, 2], last + 1)
+        silhouettes[who, 3] = max(silhouettes[who, 3], y + 1)
     silhouettes[who, 4] += count
 
 
@@ -146,7 +147,7 @@ def draw_limb(
             middle = ax + py * dx / dy
             low, high = max(low, middle - reach / abs(dy)), min(high, middle + reach / abs(dy))
         left, right = _pixels(low, high, image.shape[1])
-        first, last, claimed = right, left, 0
+        first, last, claimed = right, left - 1, 0
         for x in range(np.uint64(left), np.uint64(right)):
             px = x + 0.5 - ax
             along, across = px * dx + py * dy, px * dy - py * dx
@@ -170,8 +171,10 @@ def draw_limb(
                 image[y, x] += cover * (value - image[y, x])
                 if cover > (_PERSON_CLAIMS if paint.who else 0.5):
                     claimed += owner[y, x] != paint.who
-                    owner[y, x], first, last = paint.who, min(first, int(x)), int(x)
-        if claimed and paint.who:
+                    owner[y, x] = paint.who
+                if cover > 0.5:
+                    first, last = min(first, int(x)), int(x)
+        if paint.who:
             _grow(canvas.silhouettes, paint.who, y, first, last, claimed)
 
 
@@ -233,7 +236,7 @@ def draw_panel(
             elif b * py + c <= 0:
                 high = 0.0
         left, right = _pixels(low, high, image.shape[1])
-        first, last, claimed = right, left, 0
+        first, last, claimed = right, left - 1, 0
         # The geometry has a loop of its own, which compiles to vector instructions.
         for x in range(np.uint64(left), np.uint64(right)):
             px, cover = f32(x) + half, one
@@ -267,6 +270,8 @@ def draw_panel(
                 image[y, x] += cover * (value - image[y, x])
                 if cover > (_PERSON_CLAIMS if paint.who else 0.5):
                     claimed += owner[y, x] != paint.who
-                    owner[y, x], first, last = paint.who, min(first, int(x)), int(x)
-        if claimed and paint.who:
+                    owner[y, x] = paint.who
+                if cover > 0.5:
+                    first, last = min(first, int(x)), int(x)
+        if paint.who:
             _grow(canvas.silhouettes, paint.who, y, first, last, claimed)

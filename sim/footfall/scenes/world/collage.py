@@ -18,7 +18,7 @@ _WALL_M = 40.0
 """How far away the photographs hang, under a focal length of one frame height."""
 
 
-def add_photos(stage: Stage, *, strolling: bool) -> None:
+def add_photos(stage: Stage, *, peopled: bool, strolling: bool) -> None:
     """Fill the view of a level camera with one row of photographs, or with two smaller ones.
 
     Without `strolling`, the people stay in their places.
@@ -30,7 +30,7 @@ def add_photos(stage: Stage, *, strolling: bool) -> None:
     for row in range(rows):
         left = -aspect / 2 - 0.05 - rng.uniform(0, 0.15)
         while left < aspect / 2 + 0.05:
-            photo = stage.assets.pick(rng, "peopled photo")
+            photo = stage.assets.pick(rng, *["peopled photo"] * 5 * peopled, "photo")
             width = height * float(stage.assets.aspects[photo]) * rng.log_uniform(0.88, 1.14)
             hang(stage, photo, (left, top + row * height, width, height), strolling=strolling)
             left += width * 0.995
@@ -39,7 +39,7 @@ def add_photos(stage: Stage, *, strolling: bool) -> None:
 def hang(stage: Stage, photo: int, frame: tuple[float, ...], *, strolling: bool) -> None:
     """`frame` is the left, top, width and height, in frame heights from the middle of the view."""
     rng, (left, top, width, height) = stage.rng, frame
-    gain, mirror = stage.contrast * rng.uniform(0.6, 1.1), rng.sign()
+    gain, mirror = rng.uniform(0.55, 1.2), rng.sign()
     level = rng.gauss(0, 0.15)
     finish = stage.stretched(photo, width, height, level, gain)
     wall = _facing(stage, left + width / 2, top + height / 2, _WALL_M)

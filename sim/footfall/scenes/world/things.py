@@ -252,7 +252,7 @@ def photographed(stage: Stage) -> Thing:
 
 
 Maker = Callable[[Stage], Thing]
-OUTDOORS: list[Maker] = [pole, pole, tree, tree, bush, fence, vehicle, crate]
+OUTDOORS: list[Maker] = [pole, pole, tree, tree, bush, fence, vehicle, crate, photographed]
 INDOORS: list[Maker] = [
     crate,
     crate,
@@ -262,6 +262,8 @@ INDOORS: list[Maker] = [
     bush,
     pole,
     jumble,
+    photographed,
+    photographed,
     photographed,
     scrap,
     trolley,

@@ -76,12 +76,12 @@ class Brief:
 def random_scene(rng: Rng, assets: Assets, size: Size, brief: Brief) -> tuple[Stage, Pixels]:
     """Any place, seen any way, by any sensor."""
     free = brief.mount == Mount()
-    photos = free and brief.peopled and "peopled photo" in assets.groups
+    photos = free and {"peopled photo", "photo"} <= assets.groups.keys()
     kind = rng.weighted(
         {
             "world": 58,
             "collage": (9 if brief.seconds else 22) * photos,
-            "overhead": 6 * free,
+            "overhead": (4 if brief.peopled else 8) * free,
             "doorway": (16 if brief.seconds else 5) * (free and brief.peopled),
             "replay": (3 if brief.seconds else 8) * bool(assets.backgrounds),
         }
@@ -100,7 +100,7 @@ def _stage(rng: Rng, assets: Assets, size: Size, brief: Brief, kind: str) -> Sta
     shares = {(0.1, 0.28): 60 if hard else 30, (0.26, 0.65): 52, (0.65, 1.3): 22}
     share = rng.log_uniform(*rng.weighted(shares))
     still = (0.5 if hard or not peopled else 1.3) * (3 if brief.seconds else 1)
-    camera = _camera(rng, aspect, share, still=1e9 if kind == "replay" else still)
+    camera = _camera(rng, aspect, share, still={"replay": 1e9, "collage": 0.5}.get(kind, still))
     if kind in ("overhead", "doorway"):
         camera = _overhead_camera(rng, aspect, rolled=kind == "doorway")
     elif kind == "collage":
@@ -113,9 +113,12 @@ def _stage(rng: Rng, assets: Assets, size: Size, brief: Brief, kind: str) -> Sta
     usual_hz = 400e3 * (size.width * size.height / 90_000) ** rng.uniform(0.3, 0.6)
     busy = rng.bernoulli(0.3 if hard else 0.08)
     stage.busiest_hz = usual_hz * (rng.log_uniform(2, 14) if busy else rng.log_uniform(0.6, 3.5))
+    if camera.still and rng.bernoulli(0.4):
+        # Things that move are as often faint as people are.
+        stage.keep *= rng.log_uniform(0.04, 1)
     if kind == "collage":
         places.picture(stage, "photo", "natural")
-        collage.add_photos(stage, strolling=not brief.seconds)
+        collage.add_photos(stage, peopled=peopled, strolling=not brief.seconds)
         stage.cast = [(_resting(stage, actor, brief), parts) for actor, parts in stage.cast]
         return stage
     if kind == "replay":
@@ -123,7 +126,7 @@ def _stage(rng: Rng, assets: Assets, size: Size, brief: Brief, kind: str) -> Sta
     indoors = _backdrop(stage)
     if kind != "doorway":
         _clutter(stage, indoors, hard)
-        if rng.bernoulli(0.35 if peopled else 0.75 + 0.25 * camera.still):
+        if rng.bernoulli(0.45 if peopled else 0.75 + 0.25 * camera.still):
             _traffic(stage, brief)
     for effect, probability in (
         (weather.lamps, 0.1),
@@ -170,7 +173,7 @@ def _overhead_camera(rng: Rng, aspect: float, *, rolled: bool) -> Camera:
     return Camera(
         aspect=aspect,
         focal=rng.log_uniform(0.55, 1.25),
-        height=rng.log_uniform(2.35, 4.2) if rng.bernoulli(0.8) else rng.log_uniform(4, 9),
+        height=rng.log_uniform(2.35, 4.2) if rng.bernoulli(0.9) else rng.log_uniform(4, 6.5),
         pitch=math.pi / 2 - abs(rng.gauss(0, 0.05)) if straight_down else rng.uniform(0.75, 1.5),
         roll=rng.gauss(0, 0.04) + quarter_turns * math.pi / 2,
         swings=hand_swings(rng, rng.log_uniform(0.01, 0.3)) if rng.bernoulli(0.1) else (),
@@ -239,9 +242,11 @@ def _clutter(stage: Stage, indoors: bool, hard: bool) -> None:
     if rng.bernoulli(0.4):
         # Real clutter repeats itself: a row of posts, a wood, a table full of cups.
         makers = rng.sample(makers, 2)
-    count = int(rng.log_uniform(2, 26)) if rng.bernoulli(0.95 if hard else 0.8) else 0
+    count = int(rng.log_uniform(1.5, 26)) if rng.bernoulli(0.95 if hard else 0.8) else 0
     wind, afloat = rng.bernoulli(0.25), rng.bernoulli(0.4)
-    shares = sorted(rng.log_uniform(0.1, 0.9 if count < 10 else 0.6) for _ in range(count))
+    shares = sorted(
+        rng.log_uniform(0.3 if count < 4 else 0.1, 1.1 if count < 10 else 0.6) for _ in range(count)
+    )
     for share in shares:
         maker = rng.choice(makers)
         parts, height = maker(stage)
@@ -265,7 +270,7 @@ def _clutter(stage: Stage, indoors: bool, hard: bool) -> None:
 def _traffic(stage: Stage, brief: Brief) -> None:
     """Things that move of themselves, so that motion alone does not make a person."""
     rng = stage.rng
-    kind = rng.weighted({"vehicles": 4, "animals": 2, "trolleys": 1, "doors": 1, "anything": 4})
+    kind = rng.weighted({"vehicles": 4, "animals": 2, "trolleys": 1, "doors": 1, "anything": 7})
     # As bold as people are, and no more or less.
     stage.contrast = rng.log_uniform(0.5, 1.7)
     course, afloat, share = rng.angle(), rng.bernoulli(0.3), rng.log_uniform(0.05, 0.36)
@@ -295,7 +300,7 @@ def _traffic(stage: Stage, brief: Brief) -> None:
         else:
             parts, height = rng.choice(things.INDOORS)(stage)
             actor = Actor(
-                *stage.spot(height, rng.log_uniform(0.08, 0.9), afloat=True),
+                *stage.spot(height, rng.log_uniform(0.1, 1.1), afloat=True),
                 rng.symmetric(1.2),
                 speed=rng.sign() * rng.log_uniform(0.2, 3),
                 climb=rng.gauss(0, 0.4),
