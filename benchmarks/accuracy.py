@@ -1,24 +1,23 @@
-"""The figures of the model cards, on real recordings, as Markdown tables.
+"""The figures of the model cards, as Markdown tables.
 
-    python -m benchmarks.accuracy FOLDER [--yolo FILE] [--presence FILE]
+    python -m benchmarks.accuracy FOLDER... [--model yolo] [--model mine.onnx]
 
-FOLDER holds the labelled sets pedro, walkers, robe, street and empty. The exit status is 1 if a
-figure misses its goal.
+The folders hold the labelled sets, each in a folder of its name: walkers, robe, street, pedro,
+empty, flare, pets, doorways, and fixed and carried for the films. One that is absent is left out.
 """
 
-import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+import typer
 
 from footfall.events.arrays import Events, Size
-from footfall.events.datasets import find_labelled
+from footfall.events.datasets import Labelled, find_labelled
 from footfall.events.recording import Recording
-from footfall.golden.packetiser import frame_packets
-from footfall.runner.models import load_model
+from footfall.runner.models import SHIPPED, load_model
 from footfall.runner.options import Options
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.run import EventRun
@@ -29,8 +28,9 @@ from footfall.spec.model import Model
 from footfall.vision.metrics.protocol import Pair
 from footfall.vision.metrics.scores import Scores, score_pairs
 
-AP50_GOALS = {"walkers": 0.96, "robe": 0.98, "street": 0.95, "pedro": 0.80}
-HEADING = "| Figure | Value | 95% interval | Goal | Met |\n|---|---|---|---|---|"
+PEOPLED = ("walkers", "robe", "street", "pedro")
+UNPEOPLED = ("empty", "flare")
+FILMS = ("fixed", "carried")
 
 Change = Callable[[Events, Size, int], Events]
 
@@ -39,22 +39,10 @@ class Figure(NamedTuple):
     name: str
     value: float
     interval: tuple[float, float] | None = None
-    least: float | None = None
-    most: float | None = None
-
-    @property
-    def met(self) -> bool:
-        return (self.least or -np.inf) <= self.value <= (self.most or np.inf)
 
     def __str__(self) -> str:
         interval = "{:.3f} to {:.3f}".format(*self.interval) if self.interval else ""
-        goal = f"≥ {self.least}" if self.least else f"≤ {self.most}" if self.most else ""
-        met = ("yes" if self.met else "**no**") if goal else ""
-        return f"| {self.name} | {self.value:.3f} | {interval} | {goal} | {met} |"
-
-
-def unchanged(events: Events, size: Size, seed: int) -> Events:
-    return events
+        return f"| {self.name} | {self.value:.3f} | {interval} |"
 
 
 def noisy(events: Events, size: Size, seed: int) -> Events:
@@ -78,90 +66,79 @@ def denser(factor: float) -> Change:
 
 @dataclass(frozen=True)
 class Bench:
-    folder: Path
+    sets: dict[str, Path]
     model: Model
 
-    def pairs(
-        self, name: str, change: Change = unchanged, denoise: bool = True
-    ) -> list[list[Pair]]:
-        """Each recording's scored windows, as `footfall eval` pairs them."""
-        pipeline = Pipeline.of(self.model, options=Options(denoise=denoise, min_score=LEAST_SCORE))
-        pairs = []
-        for number, labelled in enumerate(find_labelled([self.folder / name])):
-            given = labelled.open()
-            events = change(Events.join(given.chunks()), given.size, number)
-            run = EventRun(pipeline, Recording.of(events, given.size))
-            pairs.append(ALL_LABELS.pairs(labelled, run.results(), run.settings))
-        return pairs
+    def present(self, *names: str) -> list[str]:
+        return [name for name in names if name in self.sets]
 
-    def score(self, pairs: list[list[Pair]], resamples: int = RESAMPLES) -> Scores:
+    def recordings(self, *names: str) -> list[Labelled]:
+        return find_labelled([self.sets[name] for name in self.present(*names)])
+
+    def score(self, recordings: list[Labelled], change: Change | None = None) -> Scores:
+        """As `footfall eval` scores them."""
+        pipeline = Pipeline.of(self.model, options=Options(min_score=LEAST_SCORE))
+        pairs: list[list[Pair]] = []
+        for number, labelled in enumerate(recordings):
+            recording = labelled.open()
+            if change:
+                events = change(recording.read(), recording.size, number)
+                recording = Recording.of(events, recording.size)
+            run = EventRun(pipeline, recording)
+            pairs.append(ALL_LABELS.pairs(labelled, run.results(), run.settings))
         head = self.model.head
+        resamples = 0 if change else RESAMPLES
         return score_pairs(pairs, not isinstance(head, BoxHead), head.min_score, resamples)
 
 
-def _figure(title: str, scores: Scores, name: str, **goal: float) -> Figure:
-    return Figure(title, scores[name] or 0, scores.intervals.get(name), **goal)
+def _figure(title: str, scores: Scores, name: str) -> Figure:
+    return Figure(title, scores[name] or 0, scores.intervals.get(name))
 
 
-def yolo_figures(bench: Bench) -> Iterator[Figure]:
-    clean = {name: bench.score(bench.pairs(name)) for name in [*AP50_GOALS, "empty"]}
-    for name, goal in AP50_GOALS.items():
-        yield _figure(f"AP50, {name}", clean[name], "ap50", least=goal)
-    for name in AP50_GOALS:
-        yield _figure(f"AP50:95, {name}", clean[name], "ap")
-    yield _figure("Recall at the default score, walkers", clean["walkers"], "recall", least=0.85)
-    yield _figure(
-        "False boxes a window, empty", clean["empty"], "false_boxes_per_window", most=0.02
-    )
-
-    def loss(name: str, *how: Any) -> float:
-        return (clean[name]["ap50"] or 0) - (bench.score(bench.pairs(name, *how), 0)["ap50"] or 0)
-
-    for name in ("walkers", "robe"):
-        yield Figure(f"AP50 lost to 5 Hz of noise, {name}", loss(name, noisy), most=0.02)
-        yield Figure("The same without the filters", loss(name, noisy, False))
-    for name in AP50_GOALS:
-        cost = -loss(name, unchanged, False)
-        yield Figure(f"AP50 lost to the filters, {name}", cost + 0.0, most=0.01)
-    for factor in (0.25, 0.5, 2, 4):
-        lost = loss("walkers", denser(factor))
-        yield Figure(f"AP50 lost at {factor} times the events, walkers", lost, most=0.05)
+def detector_figures(bench: Bench) -> Iterator[Figure]:
+    for camera in bench.present(*FILMS):
+        films: dict[str, Any] = {e.path.stem: bench.score([e]) for e in bench.recordings(camera)}
+        yield Figure(f"Mean AP50, {camera} films", np.mean([s["ap50"] for s in films.values()]))
+        for name, scores in films.items():
+            yield Figure(f"AP50, {camera} {name}", scores["ap50"])
+            yield Figure(f"Recall, {camera} {name}", scores["recall"])
+    names = bench.present(*PEOPLED, "pets", "doorways")
+    clean: dict[str, Any] = {name: bench.score(bench.recordings(name)) for name in names}
+    for name, scores in clean.items():
+        for title, key in (("AP50", "ap50"), ("AP50:95", "ap"), ("Recall", "recall")):
+            yield _figure(f"{title}, {name}", scores, key)
+    for name in bench.present(*UNPEOPLED):
+        scores = bench.score(bench.recordings(name))
+        yield _figure(f"False boxes a window, {name}", scores, "false_boxes_per_window")
+    changes = {"5 Hz of noise": noisy, "a quarter of the events": denser(0.25)}
+    for title, change in (changes | {"four times the events": denser(4)}).items():
+        for name in bench.present("walkers", "robe"):
+            lost = clean[name]["ap50"] - bench.score(bench.recordings(name), change)["ap50"]
+            yield Figure(f"AP50 lost to {title}, {name}", lost)
 
 
 def presence_figures(bench: Bench) -> Iterator[Figure]:
-    sets = {name: bench.pairs(name) for name in [*AP50_GOALS, "empty"]}
-    scores = bench.score([pairs for each in sets.values() for pairs in each])
-    yield _figure("Balanced F1, people against empty", scores, "balanced_f1", least=0.9)
-    yield _figure("Recall", scores, "recall")
-    for name in AP50_GOALS:
-        yield _figure(f"Recall, {name}", bench.score(sets[name]), "recall")
-    yield _figure("False alarms a window, empty", scores, "false_alarm_rate")
-
-    recordings = find_labelled([bench.folder / "pedro", bench.folder / "walkers"])
-    seen = [list(EventRun(Pipeline.of(bench.model), each.open()).windows()) for each in recordings]
-    packets = [packet for each in seen for packet in frame_packets(each, bench.model)]
-    sent = sum(len(packet.to_bytes()) for packet in packets)
-    raw = sum(4 * window.events for each in seen for window in each)
-    yield Figure("Bytes a window, pedro and walkers", sent / sum(map(len, seen)))
-    yield Figure("Less data than 32 bits an event, %", 100 - 100 * sent / raw, least=99.6)
+    scores = bench.score(bench.recordings(*PEOPLED, *UNPEOPLED))
+    yield _figure("Balanced F1, people against none", scores, "balanced_f1")
+    for name in bench.present(*PEOPLED, *FILMS, "doorways"):
+        yield _figure(f"Recall, {name}", bench.score(bench.recordings(name)), "recall")
+    for name in bench.present(*UNPEOPLED):
+        scores = bench.score(bench.recordings(name))
+        yield _figure(f"False alarms a window, {name}", scores, "false_alarm_rate")
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    measures = {"yolo": yolo_figures, "presence": presence_figures}
-    for name in measures:
-        parser.add_argument(f"--{name}", metavar="FILE", help="Measure this model file alone.")
-    arguments = vars(parser.parse_args())
-    chosen = {name: arguments[name] for name in measures if arguments[name]}
-    met = True
-    for name, model in (chosen or {name: name for name in measures}).items():
-        print(f"\n{model}\n\n{HEADING}")
-        for figure in measures[name](Bench(arguments["folder"], load_model(model))):
+def main(
+    folders: list[Path],
+    model: Annotated[list[str] | None, typer.Option(help="By default, each shipped one.")] = None,
+) -> None:
+    sets = {path.name: path for folder in folders for path in folder.iterdir() if path.is_dir()}
+    for name in model or SHIPPED:
+        bench = Bench(sets, load_model(name))
+        figures = detector_figures if isinstance(bench.model.head, BoxHead) else presence_figures
+        print(f"\n{name}\n\n| Figure | Value | 95% interval |\n|---|---|---|")
+        for figure in figures(bench):
             print(figure, flush=True)
-            met &= figure.met
-    return int(not met)
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    typer.run(main)

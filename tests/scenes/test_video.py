@@ -5,9 +5,11 @@ from scipy import ndimage
 
 from footfall.api import open_recording, simulate_video
 from footfall.events.arrays import Events, Size
+from footfall.events.datasets import find_labelled
 from footfall.events.errors import InputError
 from footfall.scenes.flow import between, optical_flow
 from footfall.scenes.video import Video
+from tests.vision.fusion.test_frame_detectors import detector
 
 
 def write_video(path, frames=6):
@@ -64,3 +66,16 @@ def test_what_is_not_a_video_is_refused(tmp_path):
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
             simulate_video(tmp_path / name, tmp_path / "out.npz")
     assert not (tmp_path / "out.npz").exists()
+
+
+def test_a_frame_detector_labels_a_video_for_training(tmp_path):
+    # The detector always sees a sure person on the bar, one on the blank wall, and a doubtful one.
+    rows = [[20, 32, 60, 64, 0.9, 0], [75, 32, 95, 64, 0.9, 0], [30, 20, 40, 31, 0.3, 0]]
+    detector(tmp_path, np.float32(rows) / (200 / 255), shape=(1, 3, 96, 96))
+    video, model = write_video(tmp_path / "a.mkv"), tmp_path / "yolo.onnx"
+    simulate_video(video, tmp_path / "data", frame_model=model, noise_hz=0)
+    (labelled,) = find_labelled([tmp_path / "data"])
+    assert labelled.times.tolist() == list(range(100_000, 500_001, 100_000))
+    assert labelled.boxes["track_id"].tolist() == [1] * 5 and len(labelled.ignore) == 10
+    boxes = labelled.boxes[["x", "y", "w", "h"]].tolist()
+    assert np.allclose(boxes, [20, 16, 40, 32], atol=0.5)

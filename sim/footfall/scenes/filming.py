@@ -121,7 +121,7 @@ class Filming:
             unhidden = visible[who] >= labelling.MIN_VISIBLE * shot.silhouettes[who, 4]
             if unhidden and not actor["ignored"] and _in_frame(shot, who, bottom - top):
                 own, noisy = int(counts[who]), noise * shares[2] * shares[3]
-                support[track] = Support(own, noisy, max(_inside(events, *box) - own - noisy, 0))
+                support[track] = Support(own, noisy, max(events_in(events, *box) - own - noisy, 0))
                 evidence[track] = support[track].evidence(shares[3])
         targets = self._recognition.update(evidence) & support.keys()
         return (
@@ -141,7 +141,7 @@ def _in_frame(shot: Shot, who: int, seen_height: float) -> bool:
     )
 
 
-def _inside(events: Events, left: float, top: float, width: float, height: float) -> int:
+def events_in(events: Events, left: float, top: float, width: float, height: float) -> int:
     x, y = events.x - np.uint16(left), events.y - np.uint16(top)
     return int(np.count_nonzero((x < round(width)) & (y < round(height))))
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from footfall.system.progress import Progress, part_of
 
 if TYPE_CHECKING:
     from footfall.scenes.assets import Assets
+    from footfall.scenes.filming import Take
     from footfall.scenes.recordings import Simulation
 
 MAX_COUNT = 1_000_000
@@ -78,7 +80,8 @@ def simulate(
     for number in range(count):
         paths.append(output / f"{scenario}_{seed + number:04}.npz" if folder else output)
         advance = part_of(progress, number, count)
-        _write(paths[-1], replace(simulation, seed=seed + number), sources, advance)
+        takes = _reported(replace(simulation, seed=seed + number), advance)
+        _write(paths[-1], simulation.size, takes, sources, labelled=True)
     return paths
 
 
@@ -91,10 +94,15 @@ def simulate_video(
     seed: int = 0,
     noise_hz: float | None = None,
     grey: bool = True,
+    frame_model: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Write the events of a video, or of its first `seconds`. Its first frame is at time 0."""
+    """Write the events of a video, or of its first `seconds`. Its first frame is at time 0.
+
+    With `frame_model`, a YOLO detector's ONNX file, labels go beside them as with `simulate`.
+    """
     from footfall.scenes.video import Video
+    from footfall.scenes.video_labels import with_labels
 
     if seed < 0 or not (seconds is None or seconds > 0):
         raise InputError("--seconds must be over 0, and --seed 0 or more.")
@@ -102,16 +110,20 @@ def simulate_video(
     output, end_us = Path(output), float("inf") if seconds is None else seconds * 1e6
     if output.is_dir() or not output.suffix:
         output /= f"{source.path.stem}.npz"
-    with recording_writer(output, source.size, inputs=[source.path]) as writer:
-        for take in source.takes():
-            writer.add(take.events, take.signal)
-            if grey and take.grey is not None:
-                writer.add_grey(take.t_end_us, take.grey)
+    takes, inputs = source.takes(), [source.path]
+    if frame_model:
+        takes, inputs = with_labels(takes, Path(frame_model)), [source.path, Path(frame_model)]
+
+    def until_end() -> Iterator[Take]:
+        for take in takes:
+            yield take if grey else replace(take, grey=None)
             if progress and source.duration_us:
                 progress(take.t_end_us / min(source.duration_us, end_us))
             if take.t_end_us >= end_us:
-                break
-    if (labels := _beside(output, "bbox")).exists():
+                return
+
+    _write(output, source.size, until_end(), inputs, labelled=bool(frame_model))
+    if not frame_model and (labels := _beside(output, "bbox")).exists():
         logging.getLogger(__name__).warning(
             "%s was already there. Remove it unless it labels this video.", labels
         )
@@ -131,21 +143,30 @@ def load_assets(sources: list[Path]) -> Assets | None:
     return Assets.from_folders(sources) if sources else None
 
 
-def _write(path: Path, simulation: Simulation, inputs: list[Path], progress: Progress) -> None:
+def _reported(simulation: Simulation, progress: Progress) -> Iterator[Take]:
+    for number, take in enumerate(simulation.takes(), 1):
+        yield take
+        progress(number / simulation.windows)
+
+
+def _write(
+    path: Path, size: Size, takes: Iterable[Take], inputs: list[Path], *, labelled: bool
+) -> None:
     """Write a recording and its labels, all or none."""
-    boxes, ignore = bytearray(), bytearray()
+    boxes, ignore, ends = bytearray(), bytearray(), array("q")
     with ExitStack() as stack:
-        scratches = [stack.enter_context(whole_file(_beside(path, kind))) for kind in _LABEL_FILES]
-        writer = stack.enter_context(recording_writer(path, simulation.size, inputs=inputs))
-        for number, take in enumerate(simulation.takes(), 1):
+        kinds = _LABEL_FILES if labelled else ()
+        scratches = [stack.enter_context(whole_file(_beside(path, kind))) for kind in kinds]
+        writer = stack.enter_context(recording_writer(path, size, inputs=inputs))
+        for take in takes:
             writer.add(take.events, take.signal)
             if take.grey is not None:
                 writer.add_grey(take.t_end_us, take.grey)
             boxes += take.boxes.tobytes()
             ignore += take.ignore.tobytes()
-            progress(number / simulation.windows)
-        ends = np.arange(1, simulation.windows + 1, dtype=np.int64) * simulation.window_us
-        labels = (np.frombuffer(boxes, LABEL), np.frombuffer(ignore, LABEL), ends)
-        for scratch, array in zip(scratches, labels, strict=True):
-            np.save(scratch, array)
-        check_own_labels(path, _beside(path, "bbox"), scratches[0])
+            ends.append(take.t_end_us)
+        if labelled:
+            labels = (np.frombuffer(boxes, LABEL), np.frombuffer(ignore, LABEL), np.array(ends))
+            for scratch, values in zip(scratches, labels, strict=True):
+                np.save(scratch, values)
+            check_own_labels(path, _beside(path, "bbox"), scratches[0])

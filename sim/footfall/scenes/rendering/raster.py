@@ -90,7 +90,7 @@ def _pixels(low: float, high: float, count: int) -> tuple[int, int]:
 def _grow(
     silhouettes: NDArray[np.float64], who: int, y: int, first: int, last: int, count: int
 ) -> None:
-    """Add row `y` to a person's silhouette. They fill it from `first` to `last`, and own `count`."""
+    """Add row `y` to a silhouette, which fills it from `first` to `last` and owns `count`."""
     if first <= last:
         silhouettes[who, 0] = min(silhouettes[who, 0], first)
         silhouettes[who, 1] = min(silhouettes[who, 1], y)

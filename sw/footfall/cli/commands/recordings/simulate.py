@@ -67,6 +67,10 @@ def command(
     video: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Film this video in place of a scene.")
     ] = None,
+    frame_model: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Label the video with this YOLO detector, in ONNX."),
+    ] = None,
 ) -> None:
     """Make labelled recordings of simulated scenes, or turn a video into events."""
     from footfall.api.simulation import simulate, simulate_video
@@ -82,9 +86,13 @@ def command(
             "--scenario, --count, --window, --light, --assets and the camera's options "
             "do not apply to a video"
         )
+    if frame_model and not video:
+        raise typer.BadParameter("--frame-model labels a video. Give --video too")
     with progress_bar("simulating") as progress:
         if video:
-            paths = [simulate_video(video, output, **sensor, progress=progress)]
+            paths = [
+                simulate_video(video, output, **sensor, frame_model=frame_model, progress=progress)
+            ]
         else:
             paths = simulate(output, **scene, **sensor, progress=progress)
     print(*paths, sep="\n")
