@@ -34,3 +34,14 @@ async def power_up(dut, clock_mhz=25.5):
     dut.rst.value = 1
     await ClockCycles(dut.clk, 4)
     dut.rst.value = 0
+
+
+async def blinks(dut):
+    """Whether a shell's LEDs are all off, and all on, at different times after reset."""
+    before, seen = int(dut.clocks_since_reset.value), set()
+    for bit in range(12, 28):
+        dut.clocks_since_reset.value = 1 << bit
+        await ClockCycles(dut.clk, 2)
+        seen.add(int(dut.leds.value))
+    dut.clocks_since_reset.value = before
+    return seen == {0b000, 0b111}

@@ -1,15 +1,21 @@
 """Boards by name, and users' own boards by file."""
 
 import runpy
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from footfall.boards.board import Board
 from footfall.events.errors import InputError
 from footfall.spec.model import Design
 
-BOARDS = {"icebreaker": "icebreaker", "ulx3s-85f": "ulx3s", "tangnano9k": "tangnano9k"}
-"""The module of each board that comes with footfall."""
+BOARDS = {
+    "icebreaker": "footfall.boards.icebreaker:BOARD",
+    "ulx3s-25f": "footfall.boards.ulx3s:BOARD_25F",
+    "ulx3s-85f": "footfall.boards.ulx3s:BOARD",
+    "tangnano9k": "footfall.boards.tangnano9k:BOARD",
+    "tangnano20k": "footfall.boards.tangnano20k:BOARD",
+}
+"""Where each board that comes with footfall is defined."""
 
 BoardLike = Board | str | Path | None
 
@@ -23,7 +29,7 @@ def find_board(board: BoardLike = None, design: Design | None = None) -> Board:
         return board
     name = str(board or ("icebreaker" if design == "presence" else "ulx3s-85f"))
     if name in BOARDS:
-        return import_module(f"footfall.boards.{BOARDS[name]}").BOARD
+        return resolve_name(BOARDS[name])
     if not (name.endswith(".py") and Path(name).is_file()):
         raise InputError(
             f"{name}: there is no such board. Give {', '.join(BOARDS)}, or a .py file that "

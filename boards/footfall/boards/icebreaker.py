@@ -1,4 +1,4 @@
-"""The iCEBreaker: an iCE40UP5K, with the sensor on PMOD 1A and the top row of PMOD 1B."""
+"""The iCEBreaker: an iCE40UP5K, with the sensor on PMOD 1A and PMOD 1B."""
 
 from amaranth_boards.icebreaker import ICEBreakerPlatform
 
@@ -14,7 +14,14 @@ BOARD = Board(
     leds=(("led_g", 0), ("led_r", 0)),
     button=("button", 0),
     person_pin="42",
-    sensor_pins=("4", "2", "47", "45", "3", "48", "46", "44", "43", "38", "34", "31"),
+    text_pin="27",
+    forward_pin="25",
+    backward_pin="21",
+    sensor_pins=(
+        *("4", "2", "47", "45", "3", "48", "46", "34"),
+        *("43", "38", "44", "31", "36", "32", "28"),
+    ),
+    clock_pins=("44",),
     buffer_bytes=1024,
     queue_words=256,
 )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -14,6 +15,7 @@ from footfall.gateware.front_end.chain import front_end_stages
 from footfall.gateware.front_end.evt2 import WordKind
 from footfall.gateware.front_end.steps import StepKind
 from footfall.gateware.inference import Inference
+from footfall.gateware.lib.memory import WEIGHT_LOAD
 from footfall.gateware.lib.streams import BYTE, SkidBuffer, Stage, chain, stream_ports
 from footfall.gateware.link.envelope import Envelope
 from footfall.gateware.link.huffman import HuffmanEncoder
@@ -37,13 +39,15 @@ class Core(Stage):
     The registers power up as `defaults`, or else set for a whole `sensor`. It has a hot-pixel mask
     if `defaults` does. Up to `max_overlap` windows can be open at once, at a bank of memory each.
     `dropped` goes into each header and `shell` into each status. `restart` pulses on a RESET word,
-    and `person` holds whether the last window had one.
+    and `person` holds whether the last window had one. Unless the weights are `preloaded`, any
+    `flash_words` must come through `load` before the first event.
     """
 
     dropped: Signal
     shell: Signal
     restart: Signal
     person: Signal
+    load: Any
 
     def __init__(
         self,
@@ -54,6 +58,7 @@ class Core(Stage):
         sensor: Size = DEFAULT_SENSOR,
         defaults: dict[str, int] | None = None,
         max_overlap: int = 1,
+        preloaded: bool = True,
     ) -> None:
         front_end, design, deep = model.front_end, model.design(design), not budget.single_port
         settings = Settings.of(front_end, sensor)
@@ -64,11 +69,15 @@ class Core(Stage):
         self.stages: dict[str, Any] = {
             "control": Control(defaults),
             **front_end_stages(plan, slots),
-            "payload": _payload_stage(model, design, budget),
+            "payload": _payload_stage(model, design, budget, preloaded),
             "packetiser": Packetiser(model, design, max_overlap=max_overlap, has_mask=bool(slots)),
             "envelope": Envelope(),
         }
         more = {"dropped": In(32), "shell": In(64), "restart": Out(1), "person": Out(1)}
+        self.flash_words = np.zeros(0, np.uint16)
+        if design != "frontend" and not preloaded:
+            self.flash_words = plan_for(model, budget).flash_words
+            more["load"] = In(WEIGHT_LOAD)
         super().__init__(stream_ports(32, BYTE) | more)
 
     def elaborate(self, platform: Any) -> Module:
@@ -94,6 +103,8 @@ class Core(Stage):
         for stage in rest:
             if hasattr(stage, "registers"):
                 m.d.comb += stage.registers.eq(control.registers)
+        if len(self.flash_words):
+            m.d.comb += self.stages["payload"].load.eq(self.load)
         # The packetiser is busy for as long as the payload's stage is.
         stages_idle = Cat(stage.idle for stage in rest if stage is not self.stages["payload"])
         m.d.comb += [
@@ -122,10 +133,12 @@ class Core(Stage):
         return m
 
 
-def _payload_stage(model: Model, design: Design, budget: Budget) -> wiring.Component:
+def _payload_stage(
+    model: Model, design: Design, budget: Budget, preloaded: bool
+) -> wiring.Component:
     if design == "frontend":
         return HuffmanEncoder(model.front_end.frame, model.table, deep=not budget.single_port)
-    return Inference(model, budget)
+    return Inference(model, budget, preloaded=preloaded)
 
 
 def latency_cycles(model: Model, design: Design, budget: Budget) -> int:

@@ -10,6 +10,7 @@ from footfall.compiler.plan.search import plan_for
 from footfall.gateware.heads.boxes import BoxFinder
 from footfall.gateware.heads.gains import Gains
 from footfall.gateware.heads.presence import Decider
+from footfall.gateware.lib.memory import WEIGHT_LOAD
 from footfall.gateware.lib.streams import BYTE
 from footfall.gateware.network.engine import Engine
 from footfall.gateware.network.results import output_layout
@@ -23,14 +24,16 @@ class Inference(wiring.Component):
 
     The next frame must wait until that payload has left. With cells offered at the front end's rate
     and `o` ready, the last byte leaves at most `latency_cycles` after the first cell is offered.
+    Unless they are `preloaded`, the plan's `flash_words` must first come through `load`.
     """
 
     i: stream.Interface
     o: stream.Interface
     registers: Any
+    load: Any
     person: Signal
 
-    def __init__(self, model: Model, budget: Budget) -> None:
+    def __init__(self, model: Model, budget: Budget, *, preloaded: bool = True) -> None:
         self.plan = plan_for(model, budget)
         self.latency_cycles = self.plan.latency_cycles
         super().__init__(
@@ -38,6 +41,7 @@ class Inference(wiring.Component):
                 "i": In(stream.Signature(model.front_end.frame.cell_bits)),
                 "o": Out(stream.Signature(BYTE)),
                 "registers": In(REGISTERS),
+                "load": In(WEIGHT_LOAD),
                 "person": Out(1),
             }
         )

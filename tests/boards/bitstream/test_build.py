@@ -6,14 +6,17 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from amaranth import Signal
 
 from footfall import api
 from footfall.boards.bitstream import builder
+from footfall.boards.bitstream.clocks import _ecp5_pll
 from footfall.boards.bitstream.top import Target, Top
 from footfall.boards.catalog import BOARDS, find_board
 from footfall.boards.host.sensor_script import read_script
 from footfall.cli.main import main
 from footfall.events.errors import CheckFailedError, InputError
+from footfall.spec.wire.weight_image import FLASH_OFFSET
 from tests.streams import model
 
 OWN_BOARD = """
@@ -23,6 +26,7 @@ from footfall.boards.icebreaker import BOARD
 BOARD = replace(BOARD, budget=replace(BOARD.budget, name="mine", clock_mhz={clock_mhz}))
 """
 TAKEN_PIN = "BOARD = replace(BOARD, person_pin='9')"
+FEW_PINS = "BOARD = replace(BOARD, sensor_pins=BOARD.sensor_pins[:12])"
 
 
 def run(*arguments):
@@ -35,9 +39,8 @@ def run(*arguments):
 @pytest.mark.parametrize(
     ("board", "design", "sensor", "least_mhz"),
     [
-        ("ulx3s-85f", "frontend", "none", 100),
-        ("icebreaker", "frontend", "genx320", 24),
-        ("icebreaker", "presence", "none", 24),
+        ("ulx3s-25f", "frontend", "genx320", 100),
+        ("icebreaker", "presence", "genx320", 24),
         ("tangnano9k", "presence", "none", 27),
     ],
 )
@@ -80,21 +83,29 @@ def test_a_design_too_big_for_its_chip_is_named_from_the_log(tmp_path):
         builder._run(["sh", "-c", 'echo "$0"; exit 1', log], tmp_path, "route.log")
 
 
-@pytest.mark.parametrize("sensor", ["aer", "genx320"])
+@pytest.mark.parametrize("sensor", ["davis346", "genx320"])
 @pytest.mark.parametrize("name", BOARDS)
 def test_each_sensor_signal_gets_its_own_pin(name, sensor):
-    board = find_board(name)
+    board = find_board(name).clocked_for(sensor)
     platform = board.platform()
     platform.prepare(Top(Target(board=board, model=model(), design="frontend", sensor=sensor)))
     pins = {
         port.partition("_0__")[0]: pin for port, pin, _ in platform.iter_port_constraints_bits()
     }
-    last = ["sensor_d8", "sensor_d9", "sensor_req", "sensor_ack"]
-    last = last if sensor == "aer" else ["sensor_scl", "sensor_sda", "pxclk", "sensor_hsync"]
-    assert [pins[f"sensor_d{n}"] for n in range(8)] + [pins[name] for name in last] == [
-        *board.sensor_pins
-    ]
+    last = {"davis346": "d8 d9 req ack d10", "genx320": "scl sda pxclk hsync xclk pwdn reset_n"}
+    signals = [f"d{n}" for n in range(8)] + last[sensor].split()
+    assert tuple(pins[f"sensor_{name}"] for name in signals) == board.sensor_pins[: len(signals)]
     assert pins["person"] == board.person_pin
+    counter = {board.text_pin, board.forward_pin, board.backward_pin}
+    assert len(counter - {*pins.values(), *board.sensor_pins}) == 3
+
+
+@pytest.mark.parametrize("mhz", [24, 60, 90, 100, 110])
+def test_an_ecp5s_pll_stays_within_its_limits(mhz):
+    setting = _ecp5_pll(Signal(), 25, mhz, Signal(), Signal()).parameters
+    detector_mhz = 25 / setting["CLKI_DIV"]
+    vco_mhz = detector_mhz * setting["CLKFB_DIV"] * setting["CLKOP_DIV"]
+    assert detector_mhz >= 10 and 400 <= vco_mhz <= 800 and vco_mhz / setting["CLKOS_DIV"] == mhz
 
 
 @pytest.mark.parametrize(
@@ -104,11 +115,12 @@ def test_each_sensor_signal_gets_its_own_pin(name, sensor):
         ("BOARD = 3", [], "must define BOARD"),
         ("import nothing_here", [], "fails with ModuleNotFoundError"),
         (OWN_BOARD.format(clock_mhz=25.4), [], "The nearest clock is 25.5 MHz"),
-        (OWN_BOARD.format(clock_mhz=18), ["--sensor", "genx320"], "needs a clock of 24 MHz"),
+        (OWN_BOARD.format(clock_mhz=18) + FEW_PINS, ["--sensor", "genx320"], "a clock of 24 MHz"),
+        (OWN_BOARD.format(clock_mhz=24) + FEW_PINS, ["--sensor", "davis346"], "15 sensor_pins"),
         (OWN_BOARD.format(clock_mhz=24), ["--baud", 12_000_000], "--baud takes 9600 to 4000000"),
         (OWN_BOARD.format(clock_mhz=24) + TAKEN_PIN, [], "does not match its platform"),
     ],
-    ids=["missing", "no-board", "broken", "pll", "slow-clock", "baud", "pin"],
+    ids=["missing", "no-board", "broken", "pll", "slow-clock", "no-d10", "baud", "pin"],
 )
 def test_a_bad_board_is_refused_at_once(text, arguments, message, tmp_path, capsys):
     if text:
@@ -131,7 +143,7 @@ def test_flash_calls_the_loader_for_the_board_in_the_report(tmp_path, monkeypatc
     api.flash(bitstream, board="icebreaker", permanent=True)
     assert tool.with_suffix(".calls").read_text().splitlines() == [
         f"--board ulx3s --write-sram {bitstream}",
-        f"--board ice40_generic --write-flash {bitstream}",
+        f"--board ice40_generic --write-flash --verify {bitstream}",
     ]
     for path, board, message in (
         (tmp_path, "tangnano9k", "is for ulx3s-85f"),
@@ -140,9 +152,20 @@ def test_flash_calls_the_loader_for_the_board_in_the_report(tmp_path, monkeypatc
     ):
         with pytest.raises(InputError, match=message):
             api.flash(path, board=board)
-    tool.write_text("#!/bin/sh\nexit 1\n")
-    with pytest.raises(CheckFailedError, match="openFPGALoader failed"):
-        api.flash(tmp_path)
+    for end, cause in (
+        ("exit 1", "status 1"),
+        ("echo Verification failed at 256 >&2", "Verification failed at 256"),
+        ("printf 'Wait for CDONE '; echo FAIL >&2", "Wait for CDONE FAIL"),
+        ("echo Error: block protection is set >&2", "Error: block protection is set"),
+    ):
+        tool.write_text(f"#!/bin/sh\necho Parse file DONE\n{end}\n")
+        with pytest.raises(CheckFailedError, match=f"openFPGALoader failed: {cause}\\. "):
+            api.flash(tmp_path)
+
+    # Weights behind the bitstream cannot go into RAM.
+    bitstream.write_bytes(bytes(FLASH_OFFSET + 2))
+    with pytest.raises(InputError, match="Add --permanent"):
+        api.flash(bitstream, board=replace(find_board("icebreaker"), loads_to_ram=True))
 
 
 @pytest.mark.parametrize("line", ["poke 1 2", "write 1", "write 0x10000 0", "wait -1", "read x"])

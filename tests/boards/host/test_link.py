@@ -190,7 +190,7 @@ def test_status_of_a_board_on_a_serial_port(link):
 @pytest.mark.parametrize(
     ("sent", "message"),
     [
-        (b"", "no board answers"),
+        (b"", "no board answers.* talks on the second"),
         (b"~login: ~", "not footfall's packets"),
         (GOLDEN[1], "does not hear the host"),
         (None, "was disconnected"),

@@ -13,7 +13,7 @@ from cocotb.triggers import Timer
 
 from footfall.boards.host import sensor_script, session
 from footfall.boards.host.link import Link
-from footfall.cosim.testbench.buses import I2cTarget, PinPort
+from footfall.cosim.testbench.buses import PinPort
 from footfall.cosim.testbench.sensors import AerSensor, Genx320Sensor
 from footfall.events.arrays import Events
 from footfall.events.errors import CheckFailedError
@@ -34,6 +34,8 @@ CLOCK_MHZ = 12.5
 QUIET = settings(window_us=160, correlation_us=128, neighbours=1)
 FLOODED = settings(window_us=100, refractory_us=0, neighbours=0)
 SLOW_BIT = 24
+STEP_MS = 0.002
+AER_CHIPS = {"aer": 240, "davis346": 346}
 
 
 def shell(sensor, bit_clocks, defaults=None, clock_mhz=CLOCK_MHZ, queue_words=32):
@@ -45,18 +47,21 @@ def shell(sensor, bit_clocks, defaults=None, clock_mhz=CLOCK_MHZ, queue_words=32
         buffer_bytes=256,
         sensor=sensor,
         queue_words=queue_words,
+        power_step_ms=STEP_MS,
     )
 
 
 async def connect(dut, bit_clocks, **options):
     """Returns the link, the sensor, and a coroutine function that plays events on it."""
     port = PinPort(dut, CLOCK_MHZ * 1e6 / bit_clocks)
-    is_aer = variable("SENSOR") == "aer"
-    sensor = AerSensor(dut, settle_ns=60) if is_aer else Genx320Sensor(dut, pxclk_mhz=24, **options)
+    if is_aer := variable("SENSOR") in AER_CHIPS:
+        sensor = AerSensor(dut, AER_CHIPS[variable("SENSOR")], settle_ns=60)
+    else:
+        sensor = Genx320Sensor(dut, pxclk_mhz=24, started=True, **options)
     await power_up(dut, CLOCK_MHZ)
     # A request takes four clocks to come through, and microseconds begin half a one early.
     zero_ns = get_sim_time("ns") - 300
-    await Timer(10, "ns")
+    await Timer(10 if is_aer else 12_000, "ns")
 
     async def play(events):
         await sensor.play(events, zero_ns if is_aer else int(events.t[-1]) + 250)
@@ -64,7 +69,7 @@ async def connect(dut, bit_clocks, **options):
     return Link(port), sensor, play
 
 
-@pytest.mark.parametrize(("sensor", "gated"), [("aer", 0), ("genx320", 0), ("genx320", 1)])
+@pytest.mark.parametrize(("sensor", "gated"), [("davis346", 0), ("genx320", 0), ("genx320", 1)])
 def test_a_sensor_gives_the_same_packets_as_replay(sensor, gated, tmp_path):
     design = shell(sensor, 2, queue_words=128)
     run_bench(design, __name__, "same_as_replay", tmp_path, SENSOR=sensor, GATED=gated)
@@ -103,7 +108,7 @@ async def same_as_replay(dut):
     assert [packet.to_bytes() for packet in replayed] == golden
     kept = sum(window.kept for window in frames)
     assert (status.events, status.filtered, status.dropped) == (120, 120 - kept, 0)
-    assert status.live and not link.status.live and not dut.overload.value
+    assert status.live and not link.status.live and not dut.leds.value[2]
 
 
 @pytest.mark.parametrize("sensor", ["aer", "genx320"])
@@ -115,7 +120,7 @@ def test_at_ten_times_the_load_every_event_is_accounted_for(sensor, tmp_path):
 async def overload(dut):
     """The board runs on its defaults. An event's column says which window it belongs to."""
     link, sensor, play = await connect(dut, SLOW_BIT)
-    is_aer = variable("SENSOR") == "aer"
+    is_aer = variable("SENSOR") in AER_CHIPS
     t = np.arange(50, 1900, 2 if is_aer else 1 / 5.7).astype(np.int64)
     column = (t - 50) // 100 % 7
     y = np.random.default_rng(0).integers(0, SENSOR.height, len(t))
@@ -136,7 +141,7 @@ async def overload(dut):
     packets, status = await bridge(host)()
 
     assert status.events + status.dropped == len(events) and status.dropped > len(events) // 2
-    assert link.reader.damaged == link.reader.lost == 0 and dut.overload.value
+    assert link.reader.damaged == link.reader.lost == 0 and dut.leds.value[2]
     frames = list(unpack(packets, "pins", MODEL))
     assert status.windows == len(frames) >= 2
     assert [w.dropped for w in frames] == sorted(w.dropped for w in frames)
@@ -149,7 +154,7 @@ async def overload(dut):
 
     await bridge(link.open)()
     assert (await bridge(link.do)([command(Command.RESET)])).dropped == 0
-    assert not dut.overload.value
+    assert not dut.leds.value[2]
 
 
 def test_the_host_plays_a_register_script(tmp_path):
@@ -160,9 +165,9 @@ def test_the_host_plays_a_register_script(tmp_path):
 
 @cocotb.test(timeout_time=5, timeout_unit="ms")
 async def script(dut):
-    target = I2cTarget(dut)
-    target.registers = {0x0014: 0xB060_2003, 0x9000: 0x1234_5678}
-    link, _, _ = await connect(dut, 2)
+    link, sensor, _ = await connect(dut, 2)
+    sensor.registers.clear()
+    sensor.registers |= {0x0014: 0xB060_2003, 0x9000: 0x1234_5678}
 
     def play(text):
         Path("script.txt").write_text(text)
@@ -180,5 +185,5 @@ async def script(dut):
         )
 
     assert await bridge(host)() == [(0x7E7D, 0x7D7E_00FF)]
-    assert target.registers == {0x0014: 0xB060_2003, 0x7E7D: 0x7D7E_00FF, 0x9000: 0x1234_56A8}
-    assert target.stops == 7
+    assert sensor.registers == {0x0014: 0xB060_2003, 0x7E7D: 0x7D7E_00FF, 0x9000: 0x1234_56A8}
+    assert sensor.i2c.stops == 7

@@ -13,7 +13,9 @@ from typing import Any
 
 from amaranth.build.res import ResourceError
 
+from footfall.boards.bitstream import carries
 from footfall.boards.bitstream.flows import Flow, flow_for, yowasp
+from footfall.boards.bitstream.timing import slowest_path
 from footfall.boards.bitstream.top import Target, Top
 from footfall.events.errors import CheckFailedError, InputError
 from footfall.system.cache import Entry
@@ -23,6 +25,7 @@ TRIES = 3
 """Placement is random, so a near miss is placed again with the next seed, this often in all."""
 
 _NEAR_MISS = 0.93
+_ALL_PATHS = "with the paths that nextpnr leaves out"
 _PLACER = "footfall.boards.bitstream.placer"
 _NOT_THE_FLOW = ("footfall.boards.bitstream.top", "footfall.events.errors", "footfall.system")
 """The design is in a build's key as its RTLIL, so an edit that leaves that alone costs no build."""
@@ -32,9 +35,13 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Built:
-    """A bitstream in the cache that meets its clocks, with the tools' log and its figures."""
+    """A bitstream in the cache that meets its clocks, with the tools' log and its figures.
+
+    `weights` is the image that belongs at `FLASH_OFFSET` in the board's flash, or empty.
+    """
 
     bitstream: Path
+    weights: bytes
     log: Path
     seed: int
     fmax_mhz: float
@@ -46,8 +53,9 @@ def build(target: Target, seed: int = 1) -> Built:
     """Raises `CheckFailedError` if the design does not fit the chip or misses a clock."""
     budget, platform = target.board.budget, target.board.platform()
     flow = flow_for(budget.family, platform)
+    top = Top(target)
     try:
-        files = platform.prepare(Top(target), emit_src=False).files
+        files = platform.prepare(top, emit_src=False).files
     except ResourceError as error:
         raise InputError(f"The board {budget.name} does not match its platform: {error}.") from None
     sources = {name: files[name] for name in ("top.il", flow.constraints)} | {"top.ys": flow.script}
@@ -77,6 +85,7 @@ def build(target: Target, seed: int = 1) -> Built:
             raise CheckFailedError(max(misses)[1])
     return Built(
         bitstream=place / flow.bitstream,
+        weights=top.shell.weights.to_bytes() if top.shell.weights else b"",
         log=place / "route.log",
         seed=attempt,
         fmax_mhz=min(
@@ -107,9 +116,18 @@ def _route(flow: Flow, synthesised: Path, place: Path, seed: int, clock_mhz: flo
     if flow.device and _place([*command, *netlist], place, flow.device, clock_mhz, seed):
         netlist = ["--json", "placed.json", "--no-pack"]
     _run([*command, *netlist, "--report", "report.json", "--timing-allow-fail"], place, "route.log")
-    for name in ("top.json", "placed.json"):
+    if flow.routed:
+        carries.mend(place / flow.routed)
+        carries.check(place / "top.json", place / flow.routed)
+    report = json.loads((place / "report.json").read_text())
+    if flow.sdf:
+        cells = json.loads((place / "top.json").read_text())["modules"]["top"]["cells"]
+        ns, end = slowest_path((place / flow.sdf).read_text(), cells)
+        report["fmax"][_ALL_PATHS] = {"achieved": 1000 / ns, "constraint": clock_mhz, "end": end}
+        (place / "report.json").write_text(json.dumps(report))
+    for name in filter(None, ("top.json", "placed.json", flow.sdf)):
         (place / name).unlink(missing_ok=True)
-    if min(map(_margin, json.loads((place / "report.json").read_text())["fmax"].values())) >= 1:
+    if min(map(_margin, report["fmax"].values())) >= 1:
         _run(flow.pack, place, "pack.log")
 
 
@@ -152,6 +170,7 @@ def _miss(report: dict[str, Any], clock: str, place: Path) -> str:
     paths = [p for p in report["critical_paths"] if p["from"] == p["to"] and clock in p["to"]]
     nets = [step["net"] for path in paths for step in path["path"] if "net" in step]
     where = f" The slowest path starts at {nets[0][:100]}." if nets else ""
+    where += f" The slowest path ends at {timing['end'][:100]}." if "end" in timing else ""
     return (
         f"Timing is not met: the design reaches {timing['achieved']:.1f} MHz and must run at "
         f"{timing['constraint']:.1f} MHz, so there is no bitstream.{where} Try another --seed, or "

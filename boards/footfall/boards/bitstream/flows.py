@@ -8,6 +8,22 @@ _UNCHECKED = (
     "a:no_rw_check r:RD_PORTS=1 %i r:WR_PORTS=1 %i r:RD_CLK_ENABLE=1 %i r:RD_TRANSPARENCY_MASK=0 %i"
 )
 
+_WIDEN_LUTS = """
+design -push
+read_verilog <<END
+(* techmap_celltype = "LUT1 LUT2 LUT3" *)
+module widen(input I0, I1, I2, output F);
+  parameter INIT = 0, _TECHMAP_CELLTYPE_ = "";
+  localparam N = _TECHMAP_CELLTYPE_ == "LUT1" ? 1 : _TECHMAP_CELLTYPE_ == "LUT2" ? 2 : 3;
+  LUT4 #(.INIT({16 >> N {INIT[(1 << N) - 1:0]}})) _TECHMAP_REPLACE_(
+    .I0(I0), .I1(N > 1 ? I1 : 1'b0), .I2(N > 2 ? I2 : 1'b0), .I3(1'b0), .F(F));
+endmodule
+END
+design -save widen_luts
+design -pop
+"""
+"""nextpnr 0.11.1 has no delays for Gowin's smaller LUTs, and so would place without them."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Flow:
@@ -15,6 +31,7 @@ class Flow:
 
     `cells` names nextpnr's cell type for each of a budget's resources. `packages` are those whose
     versions decide the result. A chip that `bitstream.placer` places is named by `device`.
+    `bitstream.timing` goes over the delays in `sdf`, and `bitstream.carries` over `routed`.
     """
 
     synthesis: list[str]
@@ -25,6 +42,8 @@ class Flow:
     cells: dict[str, str]
     packages: tuple[str, ...]
     device: str | None = None
+    sdf: str | None = None
+    routed: str | None = None
 
     @property
     def script(self) -> str:
@@ -70,8 +89,10 @@ def _ice40(platform: Any) -> Flow:
         ],
         constraints="top.pcf",
         route=yowasp(
-            "nextpnr_ice40", "nextpnr_ice40", *chip, "--pcf", "top.pcf", "--asc", "top.asc"
+            *("nextpnr_ice40", "nextpnr_ice40", *chip),
+            *("--pcf", "top.pcf", "--asc", "top.asc", "--sdf", "top.sdf"),
         ),
+        sdf="top.sdf",
         pack=yowasp("nextpnr_ice40", "icepack", "top.asc", "top.bin"),
         bitstream="top.bin",
         cells={
@@ -111,14 +132,22 @@ def _ecp5(platform: Any) -> Flow:
 
 
 def _gowin(platform: Any) -> Flow:
-    family = platform._chipdb_device
+    # A GW2AR is a GW2A with an SDRAM in its package.
+    family = platform._chipdb_device.replace("GW2AR", "GW2A")
     return Flow(
-        synthesis=["synth_gowin -top top -setundef"],
+        synthesis=[
+            f"synth_gowin -top top -setundef -family {family[:4].lower()}",
+            _WIDEN_LUTS,
+            "techmap -map %widen_luts",
+        ],
         constraints="top.cst",
         route=yowasp(
             *("nextpnr_himbaechel_gowin", "nextpnr_himbaechel_gowin", "--device", platform.part),
             *("--vopt", f"family={family}", "--vopt", "cst=top.cst", "--write", "top.routed"),
+            *("--sdf", "top.sdf"),
         ),
+        sdf="top.sdf",
+        routed="top.routed",
         pack=[
             *(sys.executable, "-m", "apycula.gowin_pack", "--sspi_as_gpio", "--mspi_as_gpio"),
             *("-d", family, "-o", "top.fs", "top.routed"),

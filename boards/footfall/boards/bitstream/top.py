@@ -9,13 +9,13 @@ from amaranth.build import Attrs, Clock, Pins, Resource
 from amaranth.lib import io
 
 from footfall.boards.bitstream.clocks import Clocks
-from footfall.boards.board import Board
+from footfall.boards.board import SENSOR_PIN_COUNTS, Board
 from footfall.events.errors import InputError
 from footfall.gateware.core import Core
 from footfall.gateware.ports.genx320 import PXCLK_MHZ
 from footfall.gateware.ports.shell import Shell
 from footfall.spec.model import Design, Model
-from footfall.spec.wire.link import BAUD, SENSOR_SIZES, Sensor
+from footfall.spec.wire.link import AER_BUSES, BAUD, SENSOR_SIZES, Sensor
 from footfall.system.digests import source_digest
 
 _LEVELS = {
@@ -29,12 +29,16 @@ _LEAST_BIT_CLOCKS = 6
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
-    """All that decides a bitstream. `defaults` are registers' values at power-up."""
+    """All that decides a bitstream. `defaults` are registers' values at power-up.
+
+    `script` is a sensor's, as the instructions of its ROM.
+    """
 
     board: Board
     model: Model
     design: Design
     sensor: Sensor = "none"
+    script: tuple[int, ...] = ()
     defaults: dict[str, int] | None = None
     baud: int = BAUD
     max_overlap: int = 1
@@ -48,6 +52,10 @@ class Target:
             raise InputError(
                 f"The board {name} has no sensor_pins. Give it some, or drop --sensor."
             )
+        if self.sensor == "davis346" and len(self.board.sensor_pins) < SENSOR_PIN_COUNTS[-1]:
+            raise InputError(
+                f"A DAVIS346 has a line D10, so the board {name} needs 15 sensor_pins."
+            )
         if self.sensor == "genx320" and clock_mhz < PXCLK_MHZ / 2:
             raise InputError(f"The GenX320 port needs a clock of {PXCLK_MHZ / 2:g} MHz or more.")
 
@@ -57,10 +65,13 @@ class Target:
         board, model = self.board, self.model
         sizes = (board.budget, board.buffer_bytes, board.queue_words, self.max_overlap)
         choices = (model.identity, model.front_end, self.design, self.sensor, self.defaults)
-        return repr((source_digest(__name__), sizes, choices, self.baud))
+        return repr((source_digest(__name__), sizes, choices, self.script, self.baud))
 
-    def shell(self, bit_clocks: Fraction | None = None) -> Shell:
-        """The gateware. A simulation may shorten the bits on its serial line to `bit_clocks`."""
+    def shell(self, bit_clocks: Fraction | None = None, *, preloaded: bool = False) -> Shell:
+        """The gateware. A simulation may shorten the bits on its serial line to `bit_clocks`.
+
+        One that has no flash may also start with the weights `preloaded`.
+        """
         board = self.board
         core = Core(
             self.model,
@@ -69,6 +80,7 @@ class Target:
             sensor=SENSOR_SIZES[self.sensor],
             max_overlap=self.max_overlap,
             defaults=self.defaults,
+            preloaded=preloaded,
         )
         exact = Fraction(board.budget.clock_mhz * 1e6 / self.baud)
         return Shell(
@@ -78,49 +90,75 @@ class Target:
             buffer_bytes=board.buffer_bytes,
             sensor=self.sensor,
             queue_words=board.queue_words,
+            script=self.script,
         )
 
 
 class Top(Elaboratable):
     def __init__(self, target: Target) -> None:
-        self._target = target
+        self._board, self.shell = target.board, target.shell()
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        board = self._target.board
+        board, shell = self._board, self.shell
+        drives_xclk = board.drives_xclk(shell.sensor)
         m.domains.sync = sync = ClockDomain()
-        m.submodules.clocks = Clocks(board, sync)
-        m.submodules.shell = shell = self._target.shell()
+        m.submodules.clocks = clocks = Clocks(board, sync, with_xclk=drives_xclk)
+        m.submodules.shell = shell
         pads = _Pads(m, platform, board)
 
         uart = platform.request("uart", 0, dir="-")
         m.d.comb += shell.rx.eq(pads.buffer("i", uart.rx).i)
         m.d.comb += pads.buffer("o", uart.tx).o.eq(shell.tx)
-        lamps = (shell.activity, shell.person, shell.overload)
-        for led, lamp in zip(board.leds, lamps, strict=False):
-            m.d.comb += pads.buffer("o", platform.request(*led, dir="-")).o.eq(lamp)
+        for led, lit in zip(board.leds, shell.leds, strict=False):
+            m.d.comb += pads.buffer("o", platform.request(*led, dir="-")).o.eq(lit)
         if board.person_pin:
             pads.drive("person", board.person_pin, shell.person)
         for number, pin in enumerate(board.high_pins):
             pads.drive(f"high{number}", pin, 1)
+        for number, pin in enumerate(board.pull_up_pins):
+            pads.sense(f"pulled_up{number}", pin, pull_up=True)
 
-        if shell.sensor != "none":
-            *data, strobe, answer = board.sensor_pins
-            bus = [pads.sense(f"sensor_d{n}", pin) for n, pin in enumerate(data[:8])]
-        if shell.sensor == "aer":
-            bus += [pads.sense(f"sensor_d{n}", data[n]) for n in (8, 9)]
-            m.d.comb += shell.aer.data.eq(Cat(bus))
-            m.d.comb += shell.aer.req_n.eq(pads.sense("sensor_req", strobe, pull_up=True))
-            pads.drive("sensor_ack", answer, shell.aer.ack_n)
+        if shell.weights:
+            self._connect_flash(m, pads, platform.request("spi_flash_1x", 0, dir="-"))
+        if shell.sensor in AER_BUSES:
+            self._connect_aer(m, pads)
         elif shell.sensor == "genx320":
-            m.d.comb += [
-                shell.genx320.data.eq(Cat(bus)),
-                shell.genx320.pxclk.eq(pads.sense("pxclk", strobe, Clock(PXCLK_MHZ * 1e6))),
-                shell.genx320.hsync.eq(pads.sense("sensor_hsync", answer)),
-                shell.i2c.scl.eq(pads.open_drain("sensor_scl", data[8], shell.i2c.pull_scl)),
-                shell.i2c.sda.eq(pads.open_drain("sensor_sda", data[9], shell.i2c.pull_sda)),
-            ]
+            self._connect_genx320(m, pads)
+        if drives_xclk:
+            xclk, power_down, reset_n = board.sensor_pins[12:]
+            pads.drive("sensor_xclk", xclk, clocks.xclk)
+            pads.drive("sensor_pwdn", power_down, shell.power.power_down)
+            pads.drive("sensor_reset_n", reset_n, shell.power.reset_n)
         return m
+
+    def _connect_flash(self, m: Module, pads: "_Pads", port: Any) -> None:
+        flash = self.shell.flash
+        # Amaranth's resource is active high throughout, and inverts at the pads.
+        levels = {"cs": ~flash.cs_n, "clk": flash.sck, "copi": flash.copi, "wp": 0, "hold": 0}
+        for name, level in levels.items():
+            if hasattr(port, name):
+                m.d.comb += pads.buffer("o", getattr(port, name)).o.eq(level)
+        m.d.comb += flash.cipo.eq(pads.buffer("i", port.cipo).i)
+
+    def _connect_aer(self, m: Module, pads: "_Pads") -> None:
+        aer, pins = self.shell.aer, self._board.sensor_pins
+        lines = [*pins[:10], *pins[12:]][: len(aer.data)]
+        m.d.comb += aer.data.eq(pads.bus("sensor_d", lines))
+        m.d.comb += aer.req_n.eq(pads.sense("sensor_req", pins[10], pull_up=True))
+        pads.drive("sensor_ack", pins[11], aer.ack_n)
+
+    def _connect_genx320(self, m: Module, pads: "_Pads") -> None:
+        port, i2c, board = self.shell.genx320, self.shell.i2c, self._board
+        *lines, scl, sda, pxclk, hsync = board.sensor_pins[:12]
+        is_global = [Attrs(GLOBAL=True)] * (pxclk in board.clock_pins)
+        m.d.comb += [
+            port.data.eq(pads.bus("sensor_d", lines)),
+            port.pxclk.eq(pads.sense("sensor_pxclk", pxclk, Clock(PXCLK_MHZ * 1e6), *is_global)),
+            port.hsync.eq(pads.sense("sensor_hsync", hsync)),
+            i2c.scl.eq(pads.open_drain("sensor_scl", scl, i2c.pull_scl)),
+            i2c.sda.eq(pads.open_drain("sensor_sda", sda, i2c.pull_sda)),
+        ]
 
 
 class _Pads:
@@ -136,6 +174,9 @@ class _Pads:
 
     def sense(self, name: str, pin: str, *more: Any, pull_up: bool = False) -> Value:
         return self._pad(name, pin, "i", *more, pull_up=pull_up).i
+
+    def bus(self, name: str, pins: list[str]) -> Value:
+        return Cat(self.sense(f"{name}{number}", pin) for number, pin in enumerate(pins))
 
     def drive(self, name: str, pin: str, value: ValueLike) -> None:
         self._m.d.comb += self._pad(name, pin, "o").o.eq(value)

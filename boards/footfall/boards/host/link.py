@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,6 +48,7 @@ class Status:
 
     `events` reached the core, and `kept` of them passed the crop and the filters. `dropped` more
     came from the sensor while the core was busy. `windows` counts results, modulo 2**16.
+    `weights_failed` and `script_failed` say what went wrong at power-up.
     """
 
     identity: int
@@ -56,6 +57,8 @@ class Status:
     has_mask: bool
     sensor: Sensor
     live: bool
+    weights_failed: bool
+    script_failed: bool
     windows: int
     events: int
     kept: int
@@ -65,15 +68,33 @@ class Status:
     def filtered(self) -> int:
         return (self.events - self.kept) % (1 << 32)
 
+    @property
+    def error(self) -> str | None:
+        """Why the board's LEDs blink, and what to do."""
+        if self.weights_failed:
+            return (
+                "the weights in the board's flash are missing, damaged or another model's, so it "
+                "gives no results. Write them again with `footfall board flash --permanent`."
+            )
+        if self.script_failed:
+            return (
+                "the sensor did not answer its script at power-up, or failed a check in it. "
+                "`footfall board configure` plays the script again, and names the line."
+            )
+        return None
+
     @classmethod
     def of(cls, packet: Packet) -> Self:
         header, shell = packet.header, link.status_fields(packet.header["shell"])
+        flags = {name: bool(shell[name]) for name in ("live", "weights_failed", "script_failed")}
+        counts: dict[str, Any] = {
+            n: header[n] for n in ("identity", "max_overlap", "events", "kept")
+        }
         return cls(
-            **{name: header[name] for name in ("identity", "max_overlap", "events", "kept")},
+            **counts | flags,
             design=next(d for d, kind in RESULT_KIND.items() if kind == header["result_kind"]),
             sensor=list(SENSOR_SIZES)[shell["sensor"]],
             has_mask=bool(header["has_mask"]),
-            live=bool(shell["live"]),
             windows=header["sequence"],
             dropped=header["dropped"],
         )
@@ -211,7 +232,11 @@ class Link:
         elif self.reader.damaged > damaged:
             cause = "what comes is not footfall's packets. Check --baud and the bitstream."
         else:
-            cause = "no board answers. Load a bitstream with `footfall board flash`; check --baud."
+            cause = (
+                "no board answers. A board that shows two serial ports in `footfall board list` "
+                "talks on the second. Otherwise load a bitstream with `footfall board flash`, and "
+                "check --baud."
+            )
         raise CheckFailedError(f"{self.port.name}: {cause}")
 
     def _until(self, tags: list[int], wait_s: float) -> Generator[Packet, None, int | None]:

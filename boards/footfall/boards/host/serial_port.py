@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import serial
@@ -89,9 +90,8 @@ class VirtualPort(SerialPort):
 
         if not hasattr(os, "openpty"):
             raise InputError("--port sim needs pseudo-terminals, which this system lacks. Use WSL.")
-        self.board = VirtualBoard(
-            lambda: target.shell(Fraction(self.BIT_CLOCKS)), self.BIT_CLOCKS, key=target.key
-        )
+        shell = partial(target.shell, Fraction(self.BIT_CLOCKS), preloaded=True)
+        self.board = VirtualBoard(shell, self.BIT_CLOCKS, key=target.key)
         self._far, self._near = os.openpty()
         super().__init__(os.ttyname(self._near), wait_s=0)
         self.name = "sim"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from footfall.boards.host.link import Link, Status
 from footfall.events.arrays import Events
-from footfall.events.errors import InputError
+from footfall.events.errors import CheckFailedError, InputError
 from footfall.golden.replay import replay_words, setup_words
 from footfall.spec.model import Design, Model
 from footfall.spec.settings import Settings
@@ -38,6 +38,7 @@ def replay(
     link: Link, model: Model, settings: Settings, min_logit: int, chunks: Iterable[Events]
 ) -> Iterator[Packet]:
     """The board's packets for these events. Its sensor stays shut out afterwards."""
+    _check_power_up(link, live=False)
     _set_up(link, model, settings, min_logit)
     yield from _with_notes(link, link.send(replay_words(chunks, settings)))
 
@@ -54,14 +55,21 @@ def live(
         for packet in link.listen(first_s):
             heard = True
             yield packet
+        _check_power_up(link, live=True)
         if not (heard or link.status.events):
             _log.warning("%s: no event has come from the sensor. Check its wiring.", link.port.name)
         yield from link.listen(None if seconds is None else seconds - first_s)
         # The status says whether the last windows came through.
         yield from link.send([[command(Command.STATUS)]])
 
+    _check_power_up(link, live=True)
     _set_up(link, model, settings, min_logit)
     yield from _with_notes(link, packets())
+
+
+def _check_power_up(link: Link, *, live: bool) -> None:
+    if link.status.weights_failed or (live and link.status.script_failed):
+        raise CheckFailedError(f"{link.port.name}: {link.status.error}")
 
 
 def _set_up(link: Link, model: Model, settings: Settings, min_logit: int) -> None:

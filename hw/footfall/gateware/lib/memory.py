@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from amaranth import Cat, EnableInserter, Module, Signal
+from amaranth.lib import data as layouts
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 from footfall.compiler.plan.stores import READ_CYCLES, Store, ceil_log2
 from footfall.gateware.lib.arithmetic import Expression, mux_tree
 from footfall.gateware.lib.delays import delayed
+
+WEIGHT_LOAD = layouts.StructLayout({"write": 1, "address": 16, "data": 16})
+"""Word `address` of a plan's `flash_words`, in a clock with `write`. One comes in 32 at most."""
 
 
 class Ram(wiring.Component):

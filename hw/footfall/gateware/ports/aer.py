@@ -1,4 +1,4 @@
-"""A word-serial AER bus, as on the DAVIS240, with timestamps made here."""
+"""A word-serial AER bus, as on a DAVIS, with timestamps made here."""
 
 import math
 from fractions import Fraction
@@ -11,24 +11,28 @@ from amaranth.lib.wiring import In, Out
 
 from footfall.gateware.lib.divider import Divider
 from footfall.gateware.ports.sensor_queue import SensorQueue
+from footfall.spec.wire.link import AerBus
 from footfall.spec.wire.words import TIME_BITS, TIME_LOW_BITS, WordType
-
-AER_PINS = wiring.Signature({"data": In(10), "req_n": In(1, init=1), "ack_n": Out(1, init=1)})
 
 SETTLE_NS = 40
 """The address may trail its request by this long."""
 
 
+def aer_pins(bus: AerBus) -> wiring.Signature:
+    return wiring.Signature({"data": In(bus.bits), "req_n": In(1, init=1), "ack_n": Out(1, init=1)})
+
+
 class AerPort(wiring.Component):
     """Four-phase handshakes in; EVT2 words out, with a time word every 64 us.
 
-    With bit 9 low, the bus holds a row in bits 7 to 0. With it high, it holds an event of that row:
-    x in bits 8 to 1 and the polarity in bit 0. A request is always acknowledged, whatever `o` does.
+    A request is always acknowledged, whatever `o` does.
     """
 
-    def __init__(self, clock_mhz: float, depth: int) -> None:
-        self._clock_mhz, self._depth = clock_mhz, depth
-        super().__init__({"pins": Out(AER_PINS), "o": Out(stream.Signature(32)), "drop": Out(1)})
+    def __init__(self, bus: AerBus, clock_mhz: float, depth: int) -> None:
+        self._bus, self._clock_mhz, self._depth = bus, clock_mhz, depth
+        super().__init__(
+            {"pins": Out(aer_pins(bus)), "o": Out(stream.Signature(32)), "drop": Out(1)}
+        )
 
     pins: Any
     o: stream.Interface
@@ -52,23 +56,24 @@ class AerPort(wiring.Component):
 
         # Only the request is synchronised. It comes through later than the address, which then
         # holds still until the acknowledgement.
-        req_n, address = Signal(), Signal(10, reset_less=True)
+        req_n, address = Signal(), Signal(self._bus.bits, reset_less=True)
         stages = 2 + math.ceil(SETTLE_NS * self._clock_mhz / 1000)
         m.submodules.request = FFSynchronizer(self.pins.req_n, req_n, init=1, stages=stages)
         m.d.sync += address.eq(self.pins.data)
 
-        row, has_row = Signal(8, reset_less=True), Signal()
+        column = address[1:-1]
+        row, has_row = Signal(len(column), reset_less=True), Signal()
+        x, y = (row, column) if self._bus.transposed else (column, row)
+        padding = C(0, 11 - len(row))
         with m.If(time_due):
             m.d.comb += [queue.i.valid.eq(1), queue.i.payload.eq(high | WordType.TIME_HIGH << 28)]
         with m.Else():
-            m.d.comb += queue.i.payload.eq(
-                Cat(row, C(0, 3), address[1:9], C(0, 3), low, address[0])
-            )
+            m.d.comb += queue.i.payload.eq(Cat(y, padding, x, padding, low, address[0]))
         with m.If(req_n):
             m.d.sync += self.pins.ack_n.eq(1)
         with m.Elif(self.pins.ack_n & ~(carry | time_due | time_sent)):
             m.d.sync += self.pins.ack_n.eq(0)
-            with m.If(address[9]):
+            with m.If(address[-1]):
                 m.d.comb += queue.i.valid.eq(has_row)
             with m.Else():
                 m.d.sync += [row.eq(address), has_row.eq(1)]

@@ -1,4 +1,4 @@
-"""An I2C controller that the host drives a byte at a time."""
+"""An I2C controller that is driven a byte at a time."""
 
 import math
 from fractions import Fraction
@@ -25,7 +25,7 @@ _STRETCH_BITS = 12
 class I2cBridge(wiring.Component):
     """Plays each `I2cByte`, and takes it from `i` when it is done.
 
-    `data` holds the last four bytes that were on the bus, the first on top. `failed` says that a
+    `data` holds the last four bytes that were read, the first on top. `failed` says that a
     byte was not acknowledged or the clock stuck low. A dead bus therefore never hangs the link.
     """
 
@@ -80,9 +80,9 @@ class I2cBridge(wiring.Component):
                 with m.Elif(scl & ~was_low):
                     with m.If(is_start | is_stop):
                         m.d.sync += self.pins.pull_sda.eq(is_start)
-                    with m.Elif(~is_ack):
+                    with m.Elif(~is_ack & byte.read):
                         m.d.sync += self.data.eq(Cat(sda, self.data))
-                    with m.Elif(sda & ~byte.read):
+                    with m.Elif(is_ack & sda & ~byte.read):
                         m.d.sync += self.failed.eq(1)
                     m.next = "fall"
             with m.State("fall"), m.If(quarter.tick):

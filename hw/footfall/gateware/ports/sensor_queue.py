@@ -9,6 +9,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
+from footfall.gateware.lib.delays import delayed
 from footfall.spec.wire.words import WordType
 
 
@@ -45,8 +46,8 @@ class SensorQueue(wiring.Component):
         m.submodules.words = words
         writer, reader = words.write_port(domain=self._domain), words.read_port()
         bits = exact_log2(self._depth)
-        written = _count(m, bits + 1, self._domain, writer.en)
-        read = _count(m, bits + 1, "sync", reader.en)
+        written = self._count(m, bits + 1, self._domain, writer.en)
+        read = self._count(m, bits + 1, "sync", reader.en)
         m.d.comb += [writer.addr.eq(written[0]), reader.addr.eq(read[0])]
 
         word, kind = self.i.payload, self.i.payload[28:]
@@ -54,7 +55,8 @@ class SensorQueue(wiring.Component):
         is_event = self.i.valid & kind.matches(WordType.OFF, WordType.ON)
         full, time_lost = Signal(), Signal()
         # In Gray code, half a turn ahead differs in the top two bits.
-        source += full.eq((written[1] ^ self._cross(m, read[1], self._domain)) == 3 << bits - 1)
+        half_turn = 3 << bits - 1 if crosses else 1 << bits
+        source += full.eq((written[1] ^ self._cross(m, read[1], self._domain)) == half_turn)
         with m.If(is_time):
             source += time_lost.eq(full)
         m.d.comb += [
@@ -66,10 +68,12 @@ class SensorQueue(wiring.Component):
         ]
         m.d.sync += self.o.valid.eq(reader.en | self.o.valid & ~self.o.ready)
 
-        # `sync` sees the count of drops at each of its values, so two bits are enough.
-        _, drops = _count(m, 2, self._domain, is_event & (time_lost | full))
-        seen, before = self._cross(m, drops, "sync"), Signal(2, reset_less=True)
-        m.d.sync += [before.eq(seen), self.drop.eq(seen != before)]
+        drops: Value = is_event & (time_lost | full)
+        if crosses:
+            # `sync` sees the count of drops at each of its values, so two bits are enough.
+            seen = self._cross(m, self._count(m, 2, self._domain, drops)[1], "sync")
+            drops = seen != delayed(m, seen)
+        m.d.sync += self.drop.eq(drops)
         return m
 
     def _cross(self, m: Module, gray: Signal, domain: str) -> Signal:
@@ -79,12 +83,11 @@ class SensorQueue(wiring.Component):
         m.submodules += FFSynchronizer(gray, crossed, o_domain=domain)
         return crossed
 
-
-def _count(m: Module, bits: int, domain: str, step: Value) -> tuple[Signal, Signal]:
-    """A count of the clocks with `step`, in binary and in Gray code."""
-    binary = Signal(bits, reset_less=True)
-    gray = Signal(bits, reset_less=True)
-    following = (binary + 1)[:bits]
-    with m.If(step):
-        m.d[domain] += [binary.eq(following), gray.eq(following ^ following[1:])]
-    return binary, gray
+    def _count(self, m: Module, bits: int, domain: str, step: Value) -> tuple[Signal, Signal]:
+        """A count of the clocks with `step`, and the same in Gray code if it must cross."""
+        binary = Signal(bits, reset_less=True)
+        gray = Signal(bits, reset_less=True)
+        following = (binary + 1)[:bits]
+        with m.If(step):
+            m.d[domain] += [binary.eq(following), gray.eq(following ^ following[1:])]
+        return binary, binary if self._domain == "sync" else gray

@@ -1,33 +1,50 @@
 """Everything on a board but its clock and pads: the core, the host link and a sensor port."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from footfall.gateware.core import Core
 from footfall.gateware.link.blocks import BlockReceiver
 from footfall.gateware.link.uart import UartReceiver, UartTransmitter
-from footfall.gateware.ports.aer import AER_PINS, AerPort
-from footfall.gateware.ports.genx320 import GENX320_PINS, Genx320Port
-from footfall.gateware.ports.i2c import I2C_PINS, I2cBridge
-from footfall.spec.wire.link import SENSOR_SIZES, SHELL_WORD, STATUS_FIELDS, Sensor, ShellCommand
+from footfall.gateware.ports.aer import AerPort, aer_pins
+from footfall.gateware.ports.genx320 import (
+    GENX320_PINS,
+    POWER_PINS,
+    POWER_STEP_MS,
+    Genx320Control,
+    Genx320Port,
+)
+from footfall.gateware.ports.i2c import I2C_PINS
+from footfall.gateware.ports.weight_loader import FLASH_PINS, WeightLoader
+from footfall.spec.wire.link import (
+    AER_BUSES,
+    SENSOR_SIZES,
+    SHELL_WORD,
+    STATUS_FIELDS,
+    Sensor,
+    ShellCommand,
+)
+from footfall.spec.wire.weight_image import WeightImage
 
-_SENSOR_PINS: dict[Sensor, dict[str, wiring.Member]] = {
-    "none": {},
-    "aer": {"aer": Out(AER_PINS)},
-    "genx320": {"genx320": Out(GENX320_PINS), "i2c": Out(I2C_PINS)},
-}
+_BLINK_MS = 125
+"""The LEDs are on, and off, for between once and twice this."""
 
 
 class Shell(wiring.Component):
     """Blocks of words come in on `rx`, and the core's packets leave on `tx`.
 
     A sensor feeds the core from reset, until the host shuts it out. The host's words go before the
-    sensor's. `activity` starts high and changes with each packet. `overload` says that events have
-    been dropped since the last RESET word.
+    sensor's. A GenX320 is first powered up and played its `script`, which is a ROM's instructions.
+    A core whose weights lie in flash gets them first, and gets no event if they are damaged.
+
+    Of the `leds`, the first starts on and changes with each packet, the second is `person`, and the
+    third says that events have been dropped since the last RESET word. All blink together if the
+    script or the weights have failed.
     """
 
     def __init__(
@@ -39,21 +56,31 @@ class Shell(wiring.Component):
         buffer_bytes: int,
         sensor: Sensor = "none",
         queue_words: int = 256,
+        script: Sequence[int] = (),
+        power_step_ms: float = POWER_STEP_MS,
     ) -> None:
         self._core, self._clock_mhz, self._bit_clocks = core, clock_mhz, bit_clocks
         self._buffer_bytes, self._queue_words, self.sensor = buffer_bytes, queue_words, sensor
-        link = {"rx": In(1, init=1), "tx": Out(1, init=1)}
-        lamps = {"person": Out(1), "activity": Out(1, init=1), "overload": Out(1)}
-        super().__init__(link | lamps | _SENSOR_PINS[sensor])
+        self._script, self._power_step_ms = script, power_step_ms
+        self.weights = WeightImage(core.flash_words) if len(core.flash_words) else None
+        pins = {"rx": In(1, init=1), "tx": Out(1, init=1), "person": Out(1), "leds": Out(3)}
+        if sensor in AER_BUSES:
+            pins["aer"] = Out(aer_pins(AER_BUSES[sensor]))
+        if sensor == "genx320":
+            pins |= {"genx320": Out(GENX320_PINS), "power": Out(POWER_PINS), "i2c": Out(I2C_PINS)}
+        if self.weights:
+            pins["flash"] = Out(FLASH_PINS)
+        super().__init__(pins)
 
     rx: Signal
     tx: Signal
     person: Signal
-    activity: Signal
-    overload: Signal
+    leds: Signal
     aer: Any
     genx320: Any
+    power: Any
     i2c: Any
+    flash: Any
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -75,47 +102,94 @@ class Shell(wiring.Component):
             status.buffer_bytes.eq(self._buffer_bytes),
             core.shell.eq(status),
         ]
+        # One counter times all that follows reset. Synthesis drops the bits that nothing reads.
+        uptime = Signal(32, name="clocks_since_reset")
+        m.d.sync += uptime.eq(uptime + 1)
+
+        host, has_weights = self._load_weights(m, blocks.o, status, uptime)
+        activity, overload = Signal(init=1), Signal()
+        if self.sensor == "none":
+            wiring.connect(m, host, core.i)
+        else:
+            drop = self._add_sensor(m, host, has_weights, status, uptime)
+            with m.If(core.restart):
+                m.d.sync += [core.dropped.eq(0), overload.eq(0)]
+            with m.Elif(drop):
+                m.d.sync += [core.dropped.eq(core.dropped + 1), overload.eq(1)]
+
         m.d.sync += self.person.eq(core.person)
         with m.If(core.o.valid & core.o.ready & core.o.payload.last):
-            m.d.sync += self.activity.eq(~self.activity)
-
-        if self.sensor == "none":
-            wiring.connect(m, blocks.o, core.i)
-        else:
-            self._add_sensor(m, blocks.o, status)
+            m.d.sync += activity.eq(~activity)
+        blink = uptime[int(_BLINK_MS * 1000 * self._clock_mhz).bit_length()].replicate(3)
+        failed = status.script_failed | status.weights_failed
+        m.d.comb += self.leds.eq(Mux(failed, blink, Cat(activity, self.person, overload)))
         return m
 
-    def _add_sensor(self, m: Module, host: stream.Interface, status: Any) -> None:
-        core = self._core
+    def _load_weights(
+        self, m: Module, host: stream.Interface, status: Any, uptime: Signal
+    ) -> tuple[stream.Interface, Any]:
+        """The host's words as the weights allow them, and whether the core has its weights."""
+        if not self.weights:
+            return host, 1
+        m.submodules.loader = loader = WeightLoader(self.weights, self._clock_mhz)
+        wiring.connect(m, loader.pins, wiring.flipped(self.flash))
+        allowed = stream.Signature(32).create()
+        # Only events and time words have both of these bits low.
+        is_control = host.payload[29:31].any()
+        m.d.comb += [
+            loader.uptime.eq(uptime),
+            self._core.load.eq(loader.load),
+            status.weights_failed.eq(loader.failed),
+            allowed.payload.eq(host.payload),
+            allowed.valid.eq(host.valid & loader.done & (is_control | ~loader.failed)),
+            host.ready.eq(allowed.ready & loader.done),
+        ]
+        return allowed, loader.done & ~loader.failed
+
+    def _add_sensor(
+        self, m: Module, host: stream.Interface, may_run: Any, status: Any, uptime: Signal
+    ) -> Value:
+        """Gives a pulse for each event that is dropped."""
+        core, for_shell = self._core, host.payload[28:] == SHELL_WORD
+        command = host.payload[24:28]
+        has_room, from_host = ~core.i.valid | core.i.ready, host.valid & ~for_shell
+        m.d.comb += host.ready.eq(for_shell | has_room)
+
         port: AerPort | Genx320Port
-        if self.sensor == "aer":
-            port = AerPort(self._clock_mhz, self._queue_words)
+        if self.sensor in AER_BUSES:
+            port = AerPort(AER_BUSES[self.sensor], self._clock_mhz, self._queue_words)
+            wiring.connect(m, port.pins, wiring.flipped(self.aer))
         else:
             port = Genx320Port(self._queue_words)
+            wiring.connect(m, port.pins, wiring.flipped(self.genx320))
+            control = Genx320Control(self._clock_mhz, self._script, self._power_step_ms)
+            m.submodules.sensor_control = control
+            wiring.connect(m, control.power, wiring.flipped(self.power))
+            wiring.connect(m, control.i2c, wiring.flipped(self.i2c))
+            may_run &= control.running
+            m.d.comb += [
+                control.uptime.eq(uptime),
+                control.i.payload.eq(host.payload),
+                status.i2c_data.eq(control.bridge.data),
+                status.i2c_failed.eq(control.bridge.failed),
+                status.script_failed.eq(control.failed),
+            ]
+            with m.If(for_shell & (command == ShellCommand.I2C)):
+                m.d.comb += [control.i.valid.eq(host.valid), host.ready.eq(control.i.ready)]
         m.submodules.sensor = port
-        wiring.connect(m, port.pins, wiring.flipped(getattr(self, self.sensor)))
 
-        live = Signal(init=1)
-        m.d.comb += status.live.eq(live)
-        with m.If(core.restart):
-            m.d.sync += [core.dropped.eq(0), self.overload.eq(0)]
-        with m.Elif(port.drop & live):
-            m.d.sync += [core.dropped.eq(core.dropped + 1), self.overload.eq(1)]
-
-        for_shell = host.payload[28:] == SHELL_WORD
-        command = host.payload[24:28]
+        live, admitted = Signal(init=1), Signal()
         word = Signal(32, reset_less=True)
-        has_room = ~core.i.valid | core.i.ready
-        from_host = host.valid & ~for_shell
         m.d.comb += [
+            status.live.eq(live),
+            admitted.eq(live & may_run),
             core.i.payload.eq(word),
-            host.ready.eq(for_shell | has_room),
-            port.o.ready.eq(~live | has_room & ~from_host),
+            port.o.ready.eq(~admitted | has_room & ~from_host),
         ]
         with m.If(has_room):
             m.d.sync += [
                 word.eq(Mux(from_host, host.payload, port.o.payload)),
-                core.i.valid.eq(from_host | live & port.o.valid),
+                core.i.valid.eq(from_host | admitted & port.o.valid),
             ]
         # A stream that began while the core was busy would begin with drops.
         is_free = Signal()
@@ -124,14 +198,4 @@ class Shell(wiring.Component):
             m.d.comb += host.ready.eq(live | is_free)
             with m.If(host.valid & host.ready):
                 m.d.sync += live.eq(host.payload[0])
-
-        if self.sensor == "genx320":
-            m.submodules.bridge = bridge = I2cBridge(self._clock_mhz)
-            wiring.connect(m, bridge.pins, wiring.flipped(self.i2c))
-            m.d.comb += [
-                bridge.i.payload.eq(host.payload),
-                status.i2c_data.eq(bridge.data),
-                status.i2c_failed.eq(bridge.failed),
-            ]
-            with m.If(for_shell & (command == ShellCommand.I2C)):
-                m.d.comb += [bridge.i.valid.eq(host.valid), host.ready.eq(bridge.i.ready)]
+        return port.drop & admitted

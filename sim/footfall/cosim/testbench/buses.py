@@ -1,6 +1,7 @@
 """cocotb models of what hangs on a shell's other pins: the host's serial port and an I2C target."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import cocotb
@@ -40,12 +41,20 @@ class I2cTarget:
     """`registers` of 32 bits at 16-bit addresses, as in a GenX320, and the bus's pull-ups.
 
     After each byte it holds the clock low for `stretch_ns`. `shortest_ns` has the least time that
-    the clock has been high and low, and `stops` counts the stop conditions.
+    the clock has been high and low, and `stops` counts the stop conditions. It is deaf unless it
+    `answers`, and calls `on_write` after each write.
     """
 
     def __init__(
-        self, dut: Any, pins: str = "i2c", *, address: int = 0x3C, stretch_ns: int = 0
+        self,
+        dut: Any,
+        pins: str = "i2c",
+        *,
+        address: int = 0x3C,
+        stretch_ns: int = 0,
+        on_write: Callable[[], None] = lambda: None,
     ) -> None:
+        self.answers, self._on_write = True, on_write
         self._pins = {
             name: dut[f"{pins}__{name}"] for name in ("scl", "sda", "pull_scl", "pull_sda")
         }
@@ -106,7 +115,7 @@ class I2cTarget:
             self._my_sda = self._answer.pop(0)
 
     def _take(self, received: list[int]) -> None:
-        if received[0] >> 1 != self._address:
+        if received[0] >> 1 != self._address or not self.answers:
             self._received = None
             return
         self._my_sda = 0
@@ -117,3 +126,4 @@ class I2cTarget:
             self._pointer = int.from_bytes(bytes(received[1:]))
         elif len(received) == 7:
             self.registers[self._pointer] = int.from_bytes(bytes(received[3:]))
+            self._on_write()

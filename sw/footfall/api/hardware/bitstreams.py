@@ -2,13 +2,13 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
 from footfall.boards.bitstream import builder
 from footfall.boards.bitstream.top import Target
 from footfall.boards.catalog import BoardLike, find_board
+from footfall.boards.host.sensor_script import read_rom
 from footfall.events.errors import InputError
 from footfall.gateware.core import latency_cycles
 from footfall.runner.models import ModelLike, load_model
@@ -16,6 +16,7 @@ from footfall.runner.options import DEFAULTS, Options
 from footfall.spec.model import Design
 from footfall.spec.registers import register_values
 from footfall.spec.wire.link import BAUD, Sensor, sensor_size
+from footfall.spec.wire.weight_image import FLASH_OFFSET
 from footfall.system.output import whole_file
 
 
@@ -26,14 +27,17 @@ def build(
     design: Design | None = None,
     model: ModelLike = None,
     sensor: Sensor = "none",
+    sensor_script: str | os.PathLike[str] | None = None,
     baud: int = BAUD,
     seed: int = 1,
     options: Options = DEFAULTS,
 ) -> dict[str, Any]:
     """Write a bitstream, the router's log and `report.json` into a folder, and return the report.
 
-    `sensor` adds a sensor port beside the host link. `options` are what the board powers up with;
-    a stride shorter than the window also builds in the memory that it needs. Builds are cached.
+    `sensor` adds a sensor port beside the host link, and the board plays it `sensor_script` at
+    power-up. `options` are what the board powers up with; a stride shorter than the window also
+    builds in the memory that it needs. Weights that the chip loads from flash follow the bitstream
+    in the same file. Builds are cached.
     Raises `CheckFailedError`, and writes nothing, if the design does not fit or misses its clock.
     """
     loaded = load_model(model, design=design)
@@ -42,10 +46,11 @@ def build(
     settings = options.settings(loaded.front_end, options.sensor or size)
     min_logit = loaded.head.min_logit(options.min_score)
     target = Target(
-        board=find_board(board, design),
+        board=find_board(board, design).clocked_for(sensor),
         model=loaded,
         design=design,
         sensor=sensor,
+        script=read_rom(sensor_script, sensor),
         baud=baud,
         max_overlap=settings.overlap,
         defaults=register_values(loaded.front_end, settings, min_logit),
@@ -63,8 +68,10 @@ def build(
         "design": design,
         "model": loaded.name,
         "sensor": sensor,
+        "sensor_script": sensor_script and Path(sensor_script).name,
         "baud": baud,
         "bitstream": f"{design}{built.bitstream.suffix}",
+        "flash_weight_bytes": len(built.weights),
         "clock_mhz": budget.clock_mhz,
         "fmax_mhz": round(built.fmax_mhz, 2),
         "latency_cycles": latency_cycles(loaded, design, budget),
@@ -73,10 +80,15 @@ def build(
         "tools": built.tools,
     }
     if budget.family == "gowin":
-        report["fmax_note"] = "nextpnr leaves some block RAM paths out on Gowin, so this is high"
-    for source, name in ((built.bitstream, report["bitstream"]), (built.log, "route.log")):
+        report["fmax_note"] = "with an allowance for the multipliers, whose delays are not open"
+    image = built.bitstream.read_bytes()
+    if built.weights:
+        image = image.ljust(FLASH_OFFSET, b"\xff") + built.weights
+    for name, content in (
+        (report["bitstream"], image),
+        ("route.log", built.log.read_bytes()),
+        ("report.json", f"{json.dumps(report, indent=2)}\n".encode()),
+    ):
         with whole_file(folder / str(name)) as scratch:
-            shutil.copyfile(source, scratch)
-    with whole_file(folder / "report.json") as scratch:
-        scratch.write_text(json.dumps(report, indent=2) + "\n")
+            scratch.write_bytes(content)
     return report

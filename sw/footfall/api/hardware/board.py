@@ -65,7 +65,8 @@ def board_status(
 ) -> dict[str, Any]:
     """What a board runs and what it has counted. This changes nothing on the board.
 
-    The result's `model` is the name of the shipped or given model that it runs, or None.
+    The result's `model` is the name of the shipped or given model that it runs, or None. Its
+    `error` says what has failed at power-up, or is None.
     """
     with connect(Device(backend="board", port=port, **device), model) as link:
         status = link.ask()
@@ -74,6 +75,7 @@ def board_status(
         "identity": f"{status.identity:08x}",
         "model": known.name if known else None,
         "filtered": status.filtered,
+        "error": status.error,
     }
 
 

@@ -1,9 +1,11 @@
 """Whether a design fits a board, and how fast it is there, without synthesis."""
 
+import os
 from typing import Any
 
 from footfall.boards.board import Board
 from footfall.boards.catalog import BOARDS, BoardLike, find_board
+from footfall.boards.host.sensor_script import read_rom
 from footfall.compiler.plan.estimate import Estimate
 from footfall.compiler.plan.logic import Resources
 from footfall.compiler.plan.overhead import FixedOverhead
@@ -21,6 +23,7 @@ def fit(
     design: Design | None = None,
     model: ModelLike = None,
     sensor: Sensor = "none",
+    sensor_script: str | os.PathLike[str] | None = None,
     options: Options = DEFAULTS,
 ) -> dict[str, Any]:
     """The estimate of what `build` would report, with `bitstream` and `fmax_mhz` as None.
@@ -34,13 +37,15 @@ def fit(
     settings = options.settings(loaded.front_end, options.sensor or size)
     # This refuses an encoding that no chip has.
     CellLogic(loaded.front_end.encoding)
+    script = read_rom(sensor_script, sensor)
 
     def estimate_on(board: Board) -> Estimate:
         overhead = FixedOverhead(
             front_end=loaded.front_end,
-            budget=board.budget,
+            budget=board.clocked_for(sensor).budget,
             buffer_bytes=board.buffer_bytes,
             queue_words=board.queue_words * (sensor != "none"),
+            script_words=len(script),
             max_overlap=settings.overlap,
             masks_pixels=settings.hot_pixels is not None,
         )

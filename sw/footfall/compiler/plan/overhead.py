@@ -13,6 +13,7 @@ from footfall.spec.budgets import Budget
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import MAX_HOT_PIXELS
 from footfall.spec.wire.code_table import CONTEXTS, Symbols
+from footfall.spec.wire.script_rom import INSTRUCTION_BITS
 
 _PIXEL_BITS, _QUEUED_BITS = 22, 30
 
@@ -27,6 +28,7 @@ _HUFFMAN = {
     "gowin": Resources(luts=500, flip_flops=280),
 }
 _SENSOR_PORT = Resources(luts=480, flip_flops=260)
+_SCRIPT_PLAYER = Resources(luts=170, flip_flops=70)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,7 @@ class FixedOverhead:
     budget: Budget
     buffer_bytes: int = 0
     queue_words: int = 0
+    script_words: int = 0
     max_overlap: int = 1
     masks_pixels: bool = False
 
@@ -52,6 +55,9 @@ class FixedOverhead:
         }
         if self.queue_words:
             parts["sensor port"] = _SENSOR_PORT + self._blocks(_QUEUED_BITS, self.queue_words)
+        if self.script_words:
+            rom = self._blocks(INSTRUCTION_BITS, self.script_words)
+            parts["sensor script"] = _SCRIPT_PLAYER + rom
         if self.masks_pixels:
             slot = Logic(gates=_PIXEL_BITS * 0.75 + 2, delays=_PIXEL_BITS + 1)
             parts["hot-pixel mask"] = (slot * MAX_HOT_PIXELS).on(self.budget)

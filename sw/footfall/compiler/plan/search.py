@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
 
+import numpy as np
+from numpy.typing import NDArray
+
 from footfall.compiler.plan import resources, timing
 from footfall.compiler.plan.array import Array, Codes
 from footfall.compiler.plan.boxes import BoxPlan
@@ -50,6 +53,11 @@ class Plan:
         _, rows, columns = self.schedule.stages[-1].target
         budget = self.schedule.budget
         return BoxPlan(head=self.head, grid=self.grid, rows=rows, columns=columns, budget=budget)
+
+    @property
+    def flash_words(self) -> NDArray[np.uint16]:
+        """The weights that the chip loads from flash, and not from its bitstream."""
+        return np.zeros(0, np.uint16)
 
     @cached_property
     def parts(self) -> dict[str, Resources]:

@@ -8,18 +8,36 @@ from footfall.events.errors import InputError
 from footfall.spec.wire.packets import framed
 
 BAUD = 3_000_000
-"""The fastest rate that the USB bridges of all three boards share."""
+"""The fastest rate that the USB bridges of all the boards share."""
+
+XCLK_MHZ = 24
+"""The clock that a board gives a GenX320. OpenMV's start-up tables are made for it."""
 
 NUMBER_BITS = 6
 
-Sensor = Literal["none", "aer", "genx320"]
+Sensor = Literal["none", "aer", "genx320", "davis346"]
 
 SENSOR_SIZES: dict[Sensor, Size] = {
     "none": Size(346, 260),
     "aer": Size(240, 180),
     "genx320": Size(320, 320),
+    "davis346": Size(346, 260),
 }
 """What a board expects at power-up. A sensor's place here is its code in the shell's status."""
+
+
+class AerBus(NamedTuple):
+    """A word-serial bus of `bits` lines. With the top one low, the bus holds a row from bit 0.
+
+    With it high, the bus holds an event of that row: the column from bit 1, and the polarity in
+    bit 0. If the sensor is `transposed`, its rows are the picture's x.
+    """
+
+    bits: int
+    transposed: bool
+
+
+AER_BUSES: dict[Sensor, AerBus] = {"aer": AerBus(10, False), "davis346": AerBus(11, True)}
 
 
 class BlockKind(IntEnum):
@@ -67,17 +85,22 @@ class I2cByte(NamedTuple):
     stop: bool = False
 
     @property
+    def bits(self) -> int:
+        return self.data | sum(flag << bit for bit, flag in enumerate(self[1:], 8))
+
+    @property
     def word(self) -> int:
-        flags = sum(flag << bit for bit, flag in enumerate(self[1:], 8))
-        return SHELL_WORD << 28 | ShellCommand.I2C << 24 | flags | self.data
+        return SHELL_WORD << 28 | ShellCommand.I2C << 24 | self.bits
 
 
 STATUS_FIELDS = {
     "next_block": NUMBER_BITS,
     "opened": 2,
     "sensor": 4,
-    "live": 2,
-    "i2c_failed": 2,
+    "live": 1,
+    "script_failed": 1,
+    "i2c_failed": 1,
+    "weights_failed": 1,
     "buffer_bytes": 16,
     "i2c_data": 32,
 }

@@ -8,6 +8,7 @@ import typer
 
 from footfall.cli.options import BAUD, Board, Design, Json, Model, Output, with_all_options
 from footfall.cli.progress import progress_bar
+from footfall.events.errors import CheckFailedError
 
 app = typer.Typer(help="Flash, configure and watch a board.", no_args_is_help=True)
 
@@ -67,9 +68,12 @@ def status(
     facts = board_status(port, model=model, design=design, board=board, baud=baud)
     if as_json:
         print(json.dumps(facts))
-        return
-    for name, value in facts.items():
-        print(f"{name:<12} {'unknown' if value is None else value}")
+    else:
+        for name, value in facts.items():
+            if name != "error":
+                print(f"{name:<14} {'unknown' if value is None else value}")
+    if facts["error"]:
+        raise CheckFailedError(f"{port}: {facts['error']}")
 
 
 @app.command()

@@ -2,11 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from footfall.cli.options import BAUD, Board, Design, Json, Model, Sensor, with_all_options
+from footfall.cli.options import BAUD, Board, Design, Json, Model, with_all_options
+
+Sensor = Annotated[
+    Literal["none", "aer", "davis346", "genx320"],
+    typer.Option(help="A sensor port, beside the host link. aer is a DAVIS240's."),
+]
+SensorScript = Annotated[
+    Path | None, typer.Option(help="A GenX320's register script, to play at power-up.")
+]
 
 
 @with_all_options
@@ -16,6 +24,7 @@ def command(
     design: Design = None,
     model: Model = None,
     sensor: Sensor = "none",
+    sensor_script: SensorScript = None,
     baud: Annotated[int, typer.Option(help="The host link's rate.")] = BAUD,
     seed: Annotated[int, typer.Option(min=0, max=1 << 30, help="The placer's first seed.")] = 1,
     as_json: Json = False,
@@ -31,6 +40,7 @@ def command(
         design=design,
         model=model,
         sensor=sensor,
+        sensor_script=sensor_script,
         baud=baud,
         seed=seed,
         options=options,

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from footfall.cli.options import Board, Design, Json, Model, Sensor, with_all_options
+from footfall.cli.commands.hardware.build import Sensor, SensorScript
+from footfall.cli.options import Board, Design, Json, Model, with_all_options
 from footfall.events.errors import CheckFailedError
 
 
@@ -13,6 +14,7 @@ def command(
     design: Design = None,
     model: Model = None,
     sensor: Sensor = "none",
+    sensor_script: SensorScript = None,
     as_json: Json = False,
     *,
     options: Any,
@@ -20,7 +22,14 @@ def command(
     """Estimate a design's latency and resources in seconds, and say what to change if too large."""
     from footfall.api.hardware.fitting import fit
 
-    report = fit(board=board, design=design, model=model, sensor=sensor, options=options)
+    report = fit(
+        board=board,
+        design=design,
+        model=model,
+        sensor=sensor,
+        sensor_script=sensor_script,
+        options=options,
+    )
     if as_json:
         print(json.dumps(report))
     else:
