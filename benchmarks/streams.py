@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
+from footfall.events.codecs.evt2 import Evt2Encoder
 from footfall.events.writers import write_events
 
 CASES = [(size, kind) for size in (Size(346, 260), Size(1280, 720)) for kind in ("sparse", "dense")]
@@ -51,13 +52,28 @@ def write_file(folder: Path, events: Events, size: Size, format: str) -> Path:
         path.write_bytes(_raw_header("3.0", "EVT3", size) + evt3_words(events).tobytes())
     elif format.startswith("evt21"):
         order = "legacy" if format.endswith("legacy") else "little"
-        halves = (
-            evt21_words(events).view("<u4").reshape(-1, 2)[:, :: -1 if order == "legacy" else 1]
-        )
-        path.write_bytes(_raw_header("2.1", f"EVT21;endianness={order}", size) + halves.tobytes())
+        header = _raw_header("2.1", f"EVT21;endianness={order}", size)
+        path.write_bytes(header + raw_words(events, format).tobytes())
     else:
         path.write_bytes({"dat": _dat, "aedat2": _aedat2, "aedat3": _aedat3}[format](events, size))
     return path
+
+
+def raw_words(events: Events, word_format: str) -> NDArray[np.unsignedinteger]:
+    """The words of any encoding, with no header."""
+    if word_format == "evt2":
+        return Evt2Encoder().feed(events)
+    if word_format == "evt3":
+        return evt3_words(events)
+    words = evt21_words(events)
+    if word_format != "evt4":
+        return words << 32 | words >> 32 if word_format.endswith("legacy") else words
+    # EVT4 has a word for a single event, and two for a vector.
+    masks, heads = words.view("<u4").reshape(-1, 2).T.astype(np.int64)
+    timed, vector = heads >> 28 == 8, (masks & masks - 1) > 0
+    heads += np.where(vector | timed, 0, np.bitwise_count(masks - 1).astype(np.int64) << 11)
+    heads += np.select([timed, vector], [0x6, 0xC], 0xA) << 28
+    return np.c_[heads, masks][np.c_[np.ones_like(vector), vector]].astype("<u4")
 
 
 def _raw_header(version: str, name: str, size: Size) -> bytes:

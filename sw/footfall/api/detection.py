@@ -7,7 +7,7 @@ from typing import Unpack
 from footfall.events.errors import InputError
 from footfall.runner.batches.batch import Batch
 from footfall.runner.device import DeviceKeywords
-from footfall.runner.inputs import Input, Inputs, input_paths, names_collide
+from footfall.runner.inputs import Input, Inputs, input_paths, names_collide, peeked
 from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
@@ -35,7 +35,7 @@ def detect(
     place.
     """
     pipeline = Pipeline.of(model, options=options, stages=stages, **device)
-    paths = input_paths(sources, packets=True)
+    paths = input_paths(sources := peeked(sources), packets=True)
     if paths is None:
         return open_run(pipeline, sources, progress).results()  # type: ignore[arg-type]
     if not paths:

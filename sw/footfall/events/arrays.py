@@ -75,7 +75,8 @@ class Events:
     def join(cls, chunks: Iterable[Events]) -> Events:
         """All the events of `chunks` as one."""
         parts = [cls.of([], [], [], []), *chunks]
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in "txyp"))
+        t, x, y, p = (np.concatenate([getattr(part, name) for part in parts]) for name in "txyp")
+        return cls(t, x, y, p)
 
     def clock(self, latest_us: int) -> NDArray[np.int64]:
         """The times as the front end takes them after `latest_us`: a step back stands still."""
@@ -94,3 +95,7 @@ class Events:
         return isinstance(other, Events) and all(
             np.array_equal(getattr(self, name), getattr(other, name)) for name in "txyp"
         )
+
+
+Batch = Events | NDArray[Any]
+"""Events in memory: ours, a structured array of another library, or four plain columns."""

@@ -180,6 +180,11 @@ class Layout:
         return Events(_times(t, self.unit), _pixels(x, damage), _pixels(y, damage), _polarities(p))
 
 
+def checked_events(events: Events, damage: Damage) -> Events:
+    """Events that a caller made, with the checks and the types of those from a file."""
+    return Layout(range(4), "us").events((events.t, events.x, events.y, events.p), damage)
+
+
 def column_source(
     format: str,
     names: Sequence[str],

@@ -9,10 +9,15 @@ __all__ = [
     "CheckFailedError",
     "IncompleteError",
     "InputError",
+    "SourceLostError",
     "missing_extra",
     "naming",
     "parsing",
 ]
+
+
+class SourceLostError(InputError):
+    """A camera or a peer is not there, or has gone. Opening it again later may work."""
 
 
 def missing_extra(extra: str, purpose: str) -> InputError:
@@ -29,7 +34,7 @@ def naming(name: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{name}: {error}") from error.__cause__
+        raise type(error)(f"{name}: {error}") from error.__cause__
     except FileNotFoundError as error:
         raise InputError(f"{name}: no such file. Check the path.") from error
     except OSError as error:

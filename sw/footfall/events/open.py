@@ -2,24 +2,21 @@
 
 import os
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
-from io import BufferedReader
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from footfall.events.arrays import Events, Size
+from footfall.events.arrays import Batch, Events, Size
 from footfall.events.errors import InputError, naming
+from footfall.events.live.address import STANDARD_INPUT, Address
 from footfall.events.options import NO_OPTIONS, ReadOptions
 from footfall.events.recording import Recording
 from footfall.events.source import Source
 
-STANDARD_INPUT = "-"
 PACKET_SUFFIX = ".ffp"
 
 _BY_MAGIC = {
@@ -49,38 +46,52 @@ _LABEL_FOLDERS = ("labels", "yolo", "xml", "annotations", "gt", "det")
 
 
 def open_recording(
-    source: str | os.PathLike[str] | NDArray[Any] | Events | Recording,
+    source: str | os.PathLike[str] | Batch | Iterable[Batch] | Recording,
     *,
     size: Size | None = None,
     options: ReadOptions = NO_OPTIONS,
     likely_size: Callable[[], Size | None] | None = None,
 ) -> Recording:
-    """Open a file of any format, `"-"` for RAW on standard input, or events in memory.
+    """Open a file of any format, a live source, events in memory, or an iterable of such batches.
 
-    A file's format is told by its first bytes. `size` overrides what the file says of its sensor.
-    `likely_size` is asked only if neither gives one.
+    A live source is `"-"` for standard input, `tcp://HOST:PORT`, `udp://HOST:PORT`,
+    `dv://HOST:PORT`, `camera` or `camera:SERIAL`. A file's format is told by its first bytes.
+    `size` overrides what the source says of its sensor. `likely_size` is asked only if neither
+    gives one.
 
-    Raises `InputError` for what is not a recording.
+    Raises `InputError` for what is not a recording, and `SourceLostError` for a camera or a peer
+    that is not there.
     """
     if isinstance(source, Recording):
         return source
     if isinstance(source, Events):
         return Recording.of(source, size)
-    if isinstance(source, np.ndarray):
+    if not isinstance(source, str | os.PathLike):
         with naming("events"):
-            opened = _format("npy").open_array(source, options)
+            if isinstance(source, np.ndarray):
+                opened = _format("npy").open_array(source, options)
+            else:
+                opened = import_module("footfall.events.live.batches").open_batches(source, options)
         return Recording(opened, name="events", size=size)
-    if str(source) == STANDARD_INPUT:
-        with naming("standard input"):
-            stream = cast(BufferedReader, sys.stdin.buffer)
-            opened = _format("raw").open_raw_stream(stream, options)
-        return Recording(opened, name=STANDARD_INPUT, size=size)
+    if address := Address.of(source):
+        with naming("standard input" if address.name == STANDARD_INPUT else address.name):
+            opened = address.open(size, options)
+        return Recording(opened, name=address.name, size=size)
     path = Path(source)
     with naming(path):
         opened = _open_path(path, options)
     if likely_size and not (size or opened.size):
         opened = replace(opened, size=likely_size(), size_from="data set")
     return Recording(opened, name=path.name, path=path, size=size)
+
+
+def is_live(source: object) -> bool:
+    """Whether `source` can be read only once, as it comes. This does not open it."""
+    if isinstance(source, str | os.PathLike):
+        return Address.of(source) is not None
+    if isinstance(source, Recording):
+        return source.live
+    return isinstance(source, Iterable) and not isinstance(source, Sequence | np.ndarray)
 
 
 def find_recordings(
@@ -100,7 +111,7 @@ def find_recordings(
                     f"Recordings end in {' '.join(SUFFIXES)}."
                 )
             found += inside
-        elif path.exists() or str(path) == STANDARD_INPUT:
+        elif path.exists() or is_live(path):
             found.append(path)
         else:
             raise InputError(f"{path}: no such file or folder. Check the path.")
@@ -123,10 +134,7 @@ def _open_path(path: Path, options: ReadOptions) -> Source:
         if not _is_ros2_bag(path):
             raise InputError("this is a folder. Name one recording in it.")
         return _format("ros").open_ros(path, options)
-    stream = path.open("rb")
-    if not stream.seekable():
-        return _format("raw").open_raw_stream(stream, options)
-    with stream:
+    with path.open("rb") as stream:
         head = stream.read(4096)
     if not head:
         raise InputError("the file is empty. Record or copy it again.")
@@ -148,7 +156,7 @@ def _format_of(head: bytes, suffix: str, options: ReadOptions) -> str:
         return "dat" if is_dat else "raw"
     if head.startswith(b"version https://git-lfs"):
         raise InputError("this is a Git LFS pointer, not the recording. Run: git lfs pull")
-    if suffix == ".raw":
+    if suffix == ".raw" or _format("raw").guess_format(head):
         return "raw"
     if suffix == PACKET_SUFFIX or head.startswith(b"~"):
         raise InputError(

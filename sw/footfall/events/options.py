@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from footfall.events.errors import InputError
 
 US_PER_UNIT = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
-WordFormat = Literal["evt2", "evt21", "evt21-legacy", "evt3"]
+WordFormat = Literal["evt2", "evt21", "evt21-legacy", "evt3", "evt4"]
 WORD_FORMATS: tuple[str, ...] = get_args(WordFormat)
 
 

@@ -1,14 +1,21 @@
-"""The sensors that we know, by size and by the names that files give them."""
+"""The sensors that we know, by size, by the names that files give them, and by their events."""
 
 import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from footfall.events.arrays import MAX_SIDE, Size
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall.events.arrays import MAX_SIDE, Events, Size
 from footfall.events.errors import InputError
+from footfall.events.source import Reading, Source
 
 DVS128 = Size(128, 128)
 DAVIS240 = Size(240, 180)
 GEN1 = Size(304, 240)
 DAVIS346 = Size(346, 260)
+GENX320 = Size(320, 320)
 VGA = Size(640, 480)
 HD = Size(1280, 720)
 
@@ -19,15 +26,15 @@ _CAMERAS = {
     r"d(avi|v)s240|sbret[12]0": DAVIS240,
     r"gen1(?!\d)|atis304": GEN1,
     r"dvxplorerlite": Size(320, 240),
-    r"genx320": Size(320, 320),
+    r"genx320": GENX320,
     r"davis346": DAVIS346,
     r"hvga": Size(480, 360),
-    r"gen3|imx637|imx647|davis640|dvxplorer|silkyevcam(?!hd)": VGA,
+    r"gen3|imx637|imx647|d(avi|v)s640|dvxplorer|silkyevcam(?!hd)": VGA,
     r"gen4|imx636|imx646|silkyevcamhd|evk4": HD,
     r"celex(5|v)": Size(1280, 800),
 }
-_GUESSED = (DVS128, DAVIS240, GEN1, Size(320, 240), DAVIS346, Size(320, 320), VGA, HD)
-_LARGE = (Size(1280, 800), Size(1280, 960), Size(MAX_SIDE, MAX_SIDE))
+_GUESSED = (DVS128, DAVIS240, GEN1, Size(320, 240), DAVIS346, GENX320, VGA, HD, Size(1280, 800))
+_KNOWN = (*_GUESSED, Size(1280, 960), Size(MAX_SIDE, MAX_SIDE))
 
 
 def camera_size(name: str) -> Size | None:
@@ -49,7 +56,60 @@ def size_in_text(text: str) -> Size | None:
 
 def smallest_sensor(extent: Size) -> Size:
     """The smallest known sensor that is at least as wide and as high as `extent`."""
-    return next(s for s in _GUESSED + _LARGE if s.width >= extent[0] and s.height >= extent[1])
+    return next(s for s in _KNOWN if s.width >= extent[0] and s.height >= extent[1])
+
+
+def infer_sensor(source: Source) -> tuple[Source, Size]:
+    """The size of a file that gives none, from a pass over its events, and the source with a note.
+
+    Where the events fill a known sensor exactly, but count from 1 or have y first, the source is
+    corrected for that.
+    """
+    counts = np.zeros((2, MAX_SIDE + 2), np.int64)
+    for block in source.blocks(Reading()):
+        for axis, values in zip(counts, (block.x, block.y), strict=True):
+            axis += np.bincount(np.minimum(values, MAX_SIDE + 1), minlength=len(axis))
+    if 2 * counts[:, -1].max() > counts[0].sum() > 8:
+        raise InputError(
+            f"most of its coordinates are negative or over {MAX_SIDE}, so they are not pixels. "
+            "If they are stored scaled, divide them first. If the wrong columns were taken, name "
+            "them with --columns."
+        )
+    from_one = not counts[:, 0].any() and counts[:, 1].all()
+    size, (right, bottom) = _holding(counts), (np.flatnonzero(a).max(initial=0) for a in counts)
+    how = "the smallest known sensor that holds its events"
+    blocks = source.blocks
+    if from_one and (right, bottom) in _GUESSED:
+        size, how = Size(int(right), int(bottom)), "with pixels counted from 1"
+        blocks = _mapped(blocks, lambda e: replace(e, x=e.x - 1, y=e.y - 1))
+    elif not source.axes_known and bottom > right:
+        turned = _holding(counts[::-1])
+        if turned != size and min(bottom / turned.width, right / turned.height) > 0.95:
+            size, how = turned, "with y in the column before x (--columns overrides that)"
+            blocks = _mapped(blocks, lambda e: replace(e, x=e.y, y=e.x))
+    note = f"no sensor size is given, so took {size}, {how}. Use --size if that is wrong."
+    return replace(source, blocks=blocks, notes=(*source.notes, note)), size
+
+
+def _holding(counts: NDArray[np.int64]) -> Size:
+    """The smallest known sensor that holds all but stray events, given counts by x and by y."""
+    columns, rows = counts[:, :MAX_SIDE]
+    total = int(columns.sum())
+    for width, height in _KNOWN:
+        beyond = max(columns[width:].sum(), rows[height:].sum())
+        # A scene that crosses an edge has events just beyond it, and strays lie anywhere.
+        crosses = columns[width : width + 8].sum() + rows[height : height + 8].sum() > 2
+        filled = columns[width - 2 : width].any() and rows[height - 2 : height].any()
+        strays = total // 200 if filled else min(total // 100, 4)
+        if not beyond or (beyond <= strays and not crosses):
+            break
+    return Size(width, height)
+
+
+def _mapped(
+    blocks: Callable[[Reading], Iterator[Events]], change: Callable[[Events], Events]
+) -> Callable[[Reading], Iterator[Events]]:
+    return lambda reading: map(change, blocks(reading))
 
 
 def checked_size(width: int, height: int) -> Size:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -32,35 +33,49 @@ class Damage:
     outside: int = _count("dropped {:,} event(s) outside the sensor; check its size, or use --size")
     rounded: int = _count("rounded {:,} coordinate(s) to whole pixels")
     steps_back: int = _count("time steps back {:,} time(s); kept those events as recorded")
-    wild_times: int = _count("gave {:,} event(s) with a wild timestamp their neighbour's time")
+    wild_times: int = _count("moved {:,} event(s) with a wild timestamp between their neighbours")
     restarts: int = _count("the clock restarts {:,} time(s); moved what follows to carry on")
     lone_ends: int = _count(
         "{:,} event(s) at the very start or end lie over a second from the rest; kept as recorded"
     )
+    resyncs: int = _count("bytes are lost or corrupt in {:,} place(s); resynchronised after each")
+    lost_datagrams: int = _count("at least {:,} datagram(s) seem lost, and their events with them")
+    overruns: int = _count("fell behind {:,} time(s), and dropped a stretch of events each time")
+    dropped_events: int = _count("the dropped stretches held {:,} event(s)")
+    dropped_us: int = _count("the dropped stretches lasted {:,} us")
 
-    def notes(self) -> list[str]:
-        counts = ((item.metadata["note"], getattr(self, item.name)) for item in fields(self))
-        return [note.format(count) for note, count in counts if count]
+    def notes(self) -> dict[str, str]:
+        """The note of each rule that applied, by the name of its count."""
+        counts = ((item, getattr(self, item.name)) for item in fields(self))
+        return {item.name: item.metadata["note"].format(count) for item, count in counts if count}
 
 
 @dataclass
 class Reading:
-    """One pass over a source. Its reader keeps `progress` and `damage` up to date."""
+    """One pass over a source: what its reader and the stages after it tell each other."""
 
     chunk_events: int = CHUNK_EVENTS
     size: Size | None = None
     """The recording's size; None in the pass that looks for it."""
     progress: float = 0.0
     damage: Damage = field(default_factory=Damage)
+    idle: bool = False
+    """A live source has no more data at hand."""
+    waited_s: float = 0.0
+    """How long the reader has been blocked on a live source, in all."""
+    holding: bool = False
+    """The timeline holds events back, so a live source's reader must not block for long."""
+    stopped: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """An opened file, before the rules for damaged data.
+    """An opened file or stream, before the rules for damaged data.
 
     `blocks` yields the events as recorded, in pieces of about `chunk_events`. `size` is None if the
     file does not tell. `notes` say what the reader had to assume. A reader's `InputError` leaves
-    out the file's name, which `Recording` adds.
+    out the file's name, which `Recording` adds. A `live` source can be read only once, and yields
+    empty blocks while it is silent.
     """
 
     format: str
@@ -70,4 +85,8 @@ class Source:
     grey_frames: Callable[[], Iterator[GreyFrame]] | None = None
     signal: Callable[[], NDArray[np.bool_]] | None = None
     notes: tuple[str, ...] = ()
-    read_once: bool = False
+    live: bool = False
+    date: datetime | None = None
+    """When the recording began, if its header says. Without a time zone, it is local time."""
+    axes_known: bool = True
+    """False if only the order of two unnamed columns says which is x and which is y."""

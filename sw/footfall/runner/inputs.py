@@ -2,33 +2,46 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
-
-from footfall.events.arrays import Events
+from footfall.events.arrays import Batch
 from footfall.events.open import PACKET_SUFFIX, find_recordings, open_recording
 from footfall.events.recording import Recording
 from footfall.runner.models import SHIPPED, ModelLike, model_path
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.stages import NO_STAGES, Stages
 
-Input = str | os.PathLike[str] | NDArray[Any] | Events | Recording
-"""A file, `"-"` for RAW on standard input, or events in memory."""
+Input = str | os.PathLike[str] | Batch | Iterable[Batch] | Recording
+"""A file, the name of a live source, events in memory, or an iterable of batches of them."""
 
-Inputs = Input | list[str | os.PathLike[str]] | list[Path] | tuple[str | os.PathLike[str], ...]
-"""One input, a folder of recordings, or a list of files and folders."""
+Inputs = Input | Iterable[str | os.PathLike[str]]
+"""One input, a folder of recordings, or several files and folders."""
+
+
+def peeked(sources: Inputs) -> Inputs:
+    """The same, but an iterator of names as a list, so that `input_paths` can tell it from events.
+
+    This waits for an iterator's first item.
+    """
+    if not isinstance(sources, Iterator):
+        return sources
+    first: list[Any] = list(islice(sources, 1))
+    items = chain(first, sources)
+    return list(items) if _are_names(first) else items
 
 
 def input_paths(sources: Inputs, *, packets: bool = False) -> list[Path] | None:
-    """The recordings that `sources` names, or None if it is events in memory."""
-    if isinstance(sources, str | os.PathLike):
-        sources = [sources]
-    if not isinstance(sources, list | tuple | Iterator):
+    """The recordings and live sources that `peeked` sources name, or None if they are events."""
+    named: Any = [sources] if isinstance(sources, str | os.PathLike) else sources
+    if not isinstance(named, list | tuple | set) or not _are_names(named):
         return None
-    named: Iterable[str | os.PathLike[str]] = list(sources)
     return find_recordings(named, also=(PACKET_SUFFIX,) if packets else ()) if named else []
+
+
+def _are_names(items: Iterable[object]) -> bool:
+    return all(isinstance(item, str | os.PathLike) for item in items)
 
 
 def names_collide(paths: list[Path]) -> bool:

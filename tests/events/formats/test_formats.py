@@ -174,7 +174,7 @@ REFUSED = {
     "photo.png": (b"\x89PNG\r\n", "not a recording"),
     "prose.txt": (b"Dear reader,\nthis is no table.\n", "not a table"),
     "bare.raw": (b"\x01\x00\x00\x80", "--word-format"),
-    "evt4.raw": (b"% format EVT4;width=64;height=64\n% end\n", "evt4"),
+    "histo.raw": (b"% format HISTO3D;width=64;height=64\n% end\n", "histo3d"),
     "huge.raw": (b"% evt 2.0\n% geometry 99999999x99999999\n% end\n", "1 to 2048"),
     "huge.npz": (lambda p: np.savez(p, **COLUMNS, p=[0, 1], width=10**9, height=1), "1 to 2048"),
     "three.npz": (lambda p: np.savez(p, **COLUMNS, p=[0, 3]), "polarity of 3"),

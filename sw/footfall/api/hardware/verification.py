@@ -16,7 +16,7 @@ from footfall.events.errors import InputError
 from footfall.gateware.core import latency_cycles
 from footfall.golden.front_end.chain import windows
 from footfall.golden.packetiser import frame_packets, result_packet
-from footfall.runner.inputs import Inputs, input_files, input_paths, open_input
+from footfall.runner.inputs import Inputs, input_files, input_paths, open_input, peeked
 from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
@@ -70,7 +70,7 @@ def verify(
     """
     pipeline = Pipeline.of(model, options=options, backend="golden", design=design, board=board)
     design = pipeline.design
-    paths = input_paths(sources)
+    paths = input_paths(sources := peeked(sources))
     if waves:
         read = input_files(paths or [], model=model, board=board, options=options)
         check_output(Path(waves), read)

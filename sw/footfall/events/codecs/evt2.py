@@ -34,6 +34,11 @@ class Evt2Decoder:
         self._high: int | None = None
         self._jump = jump_memory()
 
+    @property
+    def time_us(self) -> int | None:
+        """How far the time words have got: no event to come is earlier."""
+        return None if self._high is None else self._high << LOW_BITS
+
     def feed(self, words: NDArray[np.uint32]) -> Events:
         words = np.ascontiguousarray(words, np.uint32)
         if self._high is None:

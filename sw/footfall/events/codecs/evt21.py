@@ -12,7 +12,7 @@ from footfall.events.codecs.simd import SLACK, Columns, allocate, count_bits, dr
 class Evt21Decoder:
     """Words to events, in pieces of any length. With `legacy`, the mask is the second half."""
 
-    word = np.dtype("<u8")
+    word: np.dtype[np.unsignedinteger] = np.dtype("<u8")
 
     def __init__(self, *, legacy: bool = False) -> None:
         self._head_at = 0 if legacy else 32
@@ -22,7 +22,11 @@ class Evt21Decoder:
     def untimed(self) -> int:
         return self._heads.untimed
 
-    def feed(self, words: NDArray[np.uint64]) -> Events:
+    @property
+    def time_us(self) -> int | None:
+        return self._heads.time_us
+
+    def feed(self, words: NDArray[np.unsignedinteger]) -> Events:
         words = np.ascontiguousarray(words, np.uint64)
         heads, masks = np.empty((2, len(words) + SLACK), np.uint32)
         count = _split(words, self._head_at, heads, masks)

@@ -24,6 +24,9 @@ from footfall.events.codecs.wraps import jump_memory, unwrap
 
 ROW, EVENT, BASE, VECTOR_12, VECTOR_8, TIME_LOW, TIME_HIGH = 0, 2, 3, 4, 5, 6, 8
 
+_JITTER_US = 16
+"""A camera's low time words can step back by a few microseconds."""
+
 _NEAR_HIGHS = 2
 _SET = 0x8000
 """Marks a value that a word set, so that even a 0 is carried forward."""
@@ -46,6 +49,13 @@ class Evt3Decoder:
         self._high: int | None = None
         self._state = np.zeros(3, np.int64)
         self._jump = jump_memory()
+
+    @property
+    def time_us(self) -> int | None:
+        """How far the time words have got: no event to come is earlier."""
+        if self._high is None:
+            return None
+        return (self._high << 12 | int(self._state[1]) & 0xFFF) - _JITTER_US
 
     def feed(self, words: NDArray[np.uint16]) -> Events:
         words = np.ascontiguousarray(words, np.uint16)

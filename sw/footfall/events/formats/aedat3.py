@@ -12,7 +12,7 @@ import numpy as np
 from footfall.events.arrays import Events
 from footfall.events.codecs.libcaer import POLARITY_EVENT, polarity_events
 from footfall.events.errors import InputError
-from footfall.events.formats.records import MAX_PACKET_BYTES, read_header
+from footfall.events.formats.records import MAX_PACKET_BYTES, header_date, read_header
 from footfall.events.options import ReadOptions
 from footfall.events.sensors import camera_size
 from footfall.events.source import Reading, Source
@@ -43,7 +43,9 @@ def open_aedat3(path: Path, options: ReadOptions) -> Source:
                 yield polarity_events(records, overflow << 31, only_valid=True)
 
     size = next(filter(None, map(camera_size, names)), None)
-    return Source(format="aedat3", blocks=blocks, size=size, size_from="camera")
+    dates = (header_date(line.removeprefix("Start-Time:")) for line in lines)
+    date = next(filter(None, dates), None)
+    return Source(format="aedat3", blocks=blocks, size=size, size_from="camera", date=date)
 
 
 def _polarity_packets(

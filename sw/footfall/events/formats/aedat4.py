@@ -1,95 +1,193 @@
-"""iniVation's AEDAT 4, through the `aedat` package, with its grey frames."""
+"""iniVation's AEDAT 4: a header, then packets that each hold one compressed FlatBuffer."""
 
 import struct
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from xml.etree import ElementTree
 
-import aedat
+import lz4.frame
 import numpy as np
+import zstandard
+from flatbuffers import number_types
+from flatbuffers.table import Table
+from numba import njit
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
+from footfall.events.codecs.simd import Columns, allocate
 from footfall.events.errors import InputError, parsing
-from footfall.events.formats.records import MAX_HEADER_BYTES, MAX_PACKET_BYTES
+from footfall.events.formats.records import MAX_HEADER_BYTES, MAX_PACKET_BYTES, CutHeaderError
 from footfall.events.options import ReadOptions
-from footfall.events.source import GreyFrame, Reading, Source
+from footfall.events.source import Damage, GreyFrame, Reading, Source
 
 _MAGIC_BYTES = 14
 _PACKET = struct.Struct("<iI")
+_UINT32 = struct.Struct("<I")
+_NONE, _LZ4_HIGH = 0, 2
+_FRAME_CHANNELS = {0: 1, 2: 1, 16: 3, 18: 3, 24: 4, 26: 4}
+"""By OpenCV's number for the type of a pixel, in which 2 stands for 16 bits."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    """`end` is where the index after the packets starts, or -1. The streams are the chosen ones."""
+
+    compression: int
+    end: int
+    size: Size
+    event_stream: int
+    frame_stream: int | None
+
+    @classmethod
+    def of(cls, data: bytes, options: ReadOptions) -> "Header":
+        with parsing("AEDAT 4"):
+            table = _root(data, 0)
+            about = ElementTree.fromstring(table.String(table.Pos + table.Offset(_slot(2))))
+            streams: dict[str | None, dict[int, ElementTree.Element]] = {}
+            for node in about.iterfind("node[@name='outInfo']/node"):
+                kind = node.findtext("attr[@key='typeIdentifier']")
+                streams.setdefault(kind, {})[int(node.attrib["name"])] = node
+            cameras, pictures = sorted(streams.get("EVTS", ())), sorted(streams.get("FRME", ()))
+            if not cameras:
+                raise InputError("it has no stream of events. Record with the events output on.")
+            number = int(options.pick_stream([str(number) for number in cameras]))
+            sides = (f"node[@name='info']/attr[@key='size{axis}']" for axis in "XY")
+            # With several cameras, the frames go with the events that stand in the same place.
+            paired = len(pictures) >= len(cameras)
+            return cls(
+                compression=table.GetSlot(_slot(0), _NONE, number_types.Int32Flags),
+                end=table.GetSlot(_slot(1), -1, number_types.Int64Flags),
+                size=Size(*(int(streams["EVTS"][number].findtext(side, "")) for side in sides)),
+                event_stream=number,
+                frame_stream=pictures[cameras.index(number)] if paired else None,
+            )
+
+    def events(self, packet: bytes) -> Events:
+        table = self._table(packet, b"EVTS")
+        if not (field := table.Offset(_slot(0))):
+            return Events.empty(0)
+        halves = np.frombuffer(table.Bytes, "<i8", 2 * table.VectorLen(field), table.Vector(field))
+        return Events(*_columns(halves))
+
+    def grey_frame(self, packet: bytes) -> GreyFrame:
+        table = self._table(packet, b"FRME")
+        kind = table.GetSlot(_slot(5), 0, number_types.Int8Flags)
+        width, height = (table.GetSlot(_slot(n), 0, number_types.Int16Flags) for n in (6, 7))
+        pixels = table.GetVectorAsNumpy(number_types.Uint8Flags, table.Offset(_slot(10)))
+        pixels = (pixels[1::2] if kind & 2 else pixels).reshape(
+            height, width, _FRAME_CHANNELS[kind]
+        )
+        grey = np.rint(pixels[..., :3] @ [0.114, 0.587, 0.299]) if kind >> 3 else pixels[..., 0]
+        return table.GetSlot(_slot(0), 0, number_types.Int64Flags), np.array(grey, np.uint8)
+
+    def _table(self, packet: bytes, identifier: bytes) -> Table:
+        if self.compression > _LZ4_HIGH:
+            packet = zstandard.ZstdDecompressor().stream_reader(packet).read(MAX_PACKET_BYTES)
+        elif self.compression != _NONE:
+            packet = lz4.frame.decompress(packet)
+        if packet[8:12] != identifier:
+            raise ValueError("a packet is not of its stream's type")
+        return _root(packet, _UINT32.size)
+
+
+def _root(data: bytes, at: int) -> Table:
+    return Table(data, at + _UINT32.unpack_from(data, at)[0])
+
+
+def _slot(field: int) -> int:
+    return 4 + 2 * field
+
+
+@njit(cache=True, nogil=True)
+def _columns(halves: NDArray[np.int64]) -> Columns:
+    """An event is 8 bytes of time, and then x, y, polarity and padding."""
+    t, x, y, p = allocate(len(halves) // 2)
+    for i in range(len(t)):
+        rest = halves[2 * i + 1]
+        t[i], x[i], y[i], p[i] = halves[2 * i], rest, rest >> 16, rest >> 32 & 0xFF != 0
+    return t, x, y, p
+
+
+def _checked_length(length: int, limit: int, what: str) -> int:
+    if length > limit:
+        raise InputError(f"{what} claims an impossible {length:,} bytes. Is it sound AEDAT 4?")
+    return length
 
 
 def open_aedat4(path: Path, options: ReadOptions) -> Source:
-    start, end = _extent(path)
-    with parsing("AEDAT 4"):
-        streams = aedat.Decoder(path).id_to_stream()
-    cameras = sorted(number for number in streams if streams[number]["type"] == "events")
-    if not cameras:
-        raise InputError("it has no stream of events. Record with the events output on.")
-    number = int(options.pick_stream([str(number) for number in cameras]))
-    size = Size(streams[number]["width"], streams[number]["height"])
-    pictures = sorted(number for number in streams if streams[number]["type"] == "frame")
-    # With several cameras, the frames go with the events that stand in the same place.
-    frames = pictures[cameras.index(number)] if len(pictures) >= len(cameras) else None
+    with path.open("rb") as stream:
+        stream.seek(_MAGIC_BYTES)
+        stated = int.from_bytes(stream.read(_UINT32.size), "little")
+        data = stream.read(_checked_length(stated, MAX_HEADER_BYTES, "its header"))
+        if len(data) < max(stated, 1):
+            raise CutHeaderError
+        header, start = Header.of(data, options), stream.tell()
+
+    def packets(wanted: int | None, reading: Reading) -> Iterator[bytes]:
+        at, total = start, path.stat().st_size
+        with path.open("rb") as stream:
+            while at != (total if header.end < 0 else header.end):
+                stream.seek(at)
+                number, length = _PACKET.unpack(
+                    stream.read(_PACKET.size).ljust(_PACKET.size, b"\0")
+                )
+                at += _PACKET.size + _checked_length(length, MAX_PACKET_BYTES, "a packet")
+                if at > total:
+                    reading.damage.cut_short = True
+                    return
+                reading.progress = at / total
+                if number == wanted:
+                    yield stream.read(length)
 
     def blocks(reading: Reading) -> Iterator[Events]:
-        for packet in _packets(path, start, end, reading):
-            if packet["stream_id"] == number:
-                events = packet["events"]
-                yield Events.of(events["t"], events["x"], events["y"], events["on"])
+        with parsing("AEDAT 4"):
+            yield from map(header.events, packets(header.event_stream, reading))
 
     def grey_frames() -> Iterator[GreyFrame]:
-        for packet in _packets(path, start, end, Reading()):
-            if packet["stream_id"] == frames:
-                yield packet["frame"]["t"], _grey(packet["frame"]["pixels"])
+        with parsing("AEDAT 4"):
+            yield from map(header.grey_frame, packets(header.frame_stream, Reading()))
 
-    return Source(
-        format="aedat4",
-        blocks=blocks,
-        size=size,
-        grey_frames=None if frames is None else grey_frames,
-    )
+    frames = None if header.frame_stream is None else grey_frames
+    return Source(format="aedat4", blocks=blocks, size=header.size, grey_frames=frames)
 
 
-def _extent(path: Path) -> tuple[int, int]:
-    """Where the packets start, and where the header says that they end (-1 if it does not)."""
-    with path.open("rb") as stream, parsing("AEDAT 4"):
-        stream.seek(_MAGIC_BYTES)
-        (length,) = struct.unpack("<I", stream.read(4))
-        header = stream.read(min(length, MAX_HEADER_BYTES))
-        if len(header) < length:
-            raise InputError(f"its header claims {length:,} bytes, which it lacks. Copy it again.")
-        # A FlatBuffer table, whose second field is the position of the index after the packets.
-        (table,) = struct.unpack_from("<I", header)
-        fields = table - struct.unpack_from("<i", header, table)[0]
-        fields_bytes, _, _, place = struct.unpack_from("<4H", header, fields)
-        stated = fields_bytes >= 8 and place
-        return stream.tell(), struct.unpack_from("<q", header, table + place)[0] if stated else -1
+class PacketStream:
+    """The header and the packets of a network stream, in pieces of any length."""
 
+    def __init__(self, options: ReadOptions) -> None:
+        self.damage = Damage()
+        self.header: Header | None = None
+        self._options = options
+        self._held = bytearray()
 
-def _packets(path: Path, start: int, end: int, reading: Reading) -> Iterator[dict[str, Any]]:
-    """The library believes any length, so each packet is checked to be all there first."""
-    total = path.stat().st_size
-    with path.open("rb", buffering=0) as stream, parsing("AEDAT 4"):
-        decoder = aedat.Decoder(path)
-        while start != (total if end < 0 else end):
-            stream.seek(start)
-            length = _PACKET.unpack(stream.read(_PACKET.size).ljust(_PACKET.size, b"\0"))[1]
-            if length > MAX_PACKET_BYTES:
-                raise InputError(
-                    f"the packet at byte {start:,} has an impossible length. Copy the file again."
-                )
-            start += _PACKET.size + length
-            if start > total:
-                reading.damage.cut_short = True
-                return
-            reading.progress = start / total
-            yield next(decoder)
+    def read_header(self, data: bytes, *, final: bool = False) -> None:
+        self._held += data
+        if len(self._held) >= _UINT32.size:
+            stated = _UINT32.unpack_from(self._held)[0]
+            end = _UINT32.size + _checked_length(stated, MAX_HEADER_BYTES, "its header")
+            if len(self._held) >= end:
+                self.header = Header.of(bytes(self._held[_UINT32.size : end]), self._options)
+                del self._held[:end]
+        if final and not self.header:
+            raise CutHeaderError("it sent no whole header. Is it iniVation's network stream?")
 
+    def feed(self, data: bytes) -> Events:
+        assert self.header
+        self._held += data
+        parts = []
+        while len(self._held) >= _PACKET.size:
+            number, length = _PACKET.unpack_from(self._held)
+            end = _PACKET.size + _checked_length(length, MAX_PACKET_BYTES, "a packet")
+            if len(self._held) < end:
+                break
+            if number == self.header.event_stream:
+                with parsing("AEDAT 4"):
+                    parts.append(self.header.events(bytes(self._held[_PACKET.size : end])))
+            del self._held[:end]
+        return Events.join(parts)
 
-def _grey(pixels: NDArray[Any]) -> NDArray[np.uint8]:
-    if pixels.dtype.itemsize > 1:
-        pixels = pixels >> 8
-    if pixels.ndim == 3:
-        pixels = np.rint(pixels[..., :3] @ [0.299, 0.587, 0.114])
-    return np.asarray(pixels, np.uint8)
+    def finish(self) -> Events:
+        events = self.feed(b"")
+        self.damage.cut_short = bool(self._held)
+        return events

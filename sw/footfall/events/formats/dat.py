@@ -12,7 +12,7 @@ from footfall.events.codecs.wraps import MicrosecondCounter
 from footfall.events.columns import bad_polarity
 from footfall.events.errors import InputError
 from footfall.events.formats.raw import read_fields, stated_size
-from footfall.events.formats.records import file_records
+from footfall.events.formats.records import file_records, header_date
 from footfall.events.options import ReadOptions
 from footfall.events.source import Reading, Source
 
@@ -46,7 +46,12 @@ def open_dat(path: Path, options: ReadOptions) -> Source:
             counter.unwrap(events.t)
             yield events
 
-    return Source(format="dat", blocks=blocks, size=stated_size(fields))
+    return Source(
+        format="dat",
+        blocks=blocks,
+        size=stated_size(fields),
+        date=header_date(fields.get("date", "")),
+    )
 
 
 @njit(cache=True, nogil=True)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -160,14 +160,25 @@ def is_pedro(path: Path) -> bool:
     return re.fullmatch(r"numpy/(train|val|test)/frame\d{7}\.npy", tail) is not None
 
 
-def open_array(array: NDArray[Any], options: ReadOptions) -> Source:
-    """Structured arrays such as those of tonic, faery and dv-processing, or four plain columns."""
+def array_columns(array: NDArray[Any]) -> tuple[Sequence[str], Columns]:
+    """Of structured arrays such as those of tonic, faery and dv-processing, or of plain ones."""
     table = Table(ArrayHeader(array.shape, False, array.dtype))
     columns = [array[name] for name in table.names] or list(array if table.by_column else array.T)
+    return table.names, columns
+
+
+def open_array(array: NDArray[Any], options: ReadOptions) -> Source:
+    return memory_source("array", *array_columns(array), options)
+
+
+def memory_source(
+    format: str, names: Sequence[str], columns: Columns, options: ReadOptions, **details: Any
+) -> Source:
+    """A source for columns that are in memory."""
 
     def rows(reading: Reading) -> Iterator[Columns]:
-        for start in range(0, table.rows, reading.chunk_events):
-            reading.progress = start / table.rows
+        for start in range(0, len(columns[0]), reading.chunk_events):
+            reading.progress = start / len(columns[0])
             yield [column[start : start + reading.chunk_events] for column in columns]
 
-    return column_source("array", table.names, rows, options)
+    return column_source(format, names, rows, options, **details)

@@ -1,7 +1,7 @@
 """Files that are a text header and then records of one size: RAW, DAT and AEDAT 2."""
 
-import os
 from collections.abc import Iterator
+from datetime import datetime
 from io import BufferedReader
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,11 @@ _MAX_LINE_BYTES = 1 << 16
 _BINARY = bytes(set(range(32)) - set(b"\t\r\n"))
 
 
+class CutHeaderError(InputError):
+    def __init__(self, message: str = "it is cut short inside its header. Copy it again.") -> None:
+        super().__init__(message)
+
+
 def read_header(stream: BufferedReader, mark: bytes, last: bytes) -> tuple[list[str], bytes]:
     """The text lines that begin with `mark`, up to one that begins with `last`.
 
@@ -34,7 +39,7 @@ def read_header(stream: BufferedReader, mark: bytes, last: bytes) -> tuple[list[
         if line.translate(None, _BINARY) != line or not (line[:4].isascii() and long_enough):
             return lines, line
         if not line.endswith(b"\n"):
-            raise InputError("it is cut short inside its header. Copy it again.")
+            raise CutHeaderError
         total += len(line)
         if total > MAX_HEADER_BYTES:
             raise InputError("its header has no end. Is it a recording?")
@@ -44,37 +49,23 @@ def read_header(stream: BufferedReader, mark: bytes, last: bytes) -> tuple[list[
     return lines, b""
 
 
-def stream_records(
-    stream: BufferedReader, dtype: np.dtype[Any], reading: Reading, start: bytes = b""
-) -> Iterator[NDArray[Any]]:
-    """The records of `start` and then `stream`. Each array is overwritten by the next."""
-    total = os.fstat(stream.fileno()).st_size if stream.seekable() else 0
-    # An event takes about three of EVT3's short words.
-    buffer = np.empty(
-        reading.chunk_events * (6 if dtype.itemsize == 2 else dtype.itemsize) + len(start), np.uint8
-    )
-    held = done = len(start)
-    buffer[:held] = np.frombuffer(start, np.uint8)
-    while True:
-        # One read, not a full buffer, so that a live pipe's events come as they happen.
-        count = stream.readinto1(buffer[held:].data)
-        held, done = held + count, done + count
-        whole = held - held % dtype.itemsize
-        reading.progress = done / total if total else 0.0
-        if whole:
-            yield buffer[:whole].view(dtype)
-        held -= whole
-        if held:
-            buffer[:held] = buffer[whole : whole + held]
-        if not count:
-            break
-    reading.damage.cut_short |= held > 0
+def header_date(text: str) -> datetime | None:
+    """From "2024-05-06 14:00:00", which AEDAT 3 follows with "(TZ+0200)"."""
+    try:
+        return datetime.fromisoformat(text.strip().replace(" (TZ", "").removesuffix(")"))
+    except ValueError:
+        return None
 
 
 def file_records(
     path: Path, offset: int, dtype: np.dtype[Any], reading: Reading
 ) -> Iterator[NDArray[Any]]:
-    """The records of a file from `offset` on."""
+    """The records of a file from `offset` on. Each array is overwritten by the next."""
+    buffer, total = np.empty(reading.chunk_events * dtype.itemsize, np.uint8), path.stat().st_size
     with path.open("rb") as stream:
         stream.seek(offset)
-        yield from stream_records(stream, dtype, reading)
+        while count := stream.readinto(buffer.data):
+            reading.progress = stream.tell() / total
+            reading.damage.cut_short |= count % dtype.itemsize > 0
+            if count >= dtype.itemsize:
+                yield buffer[: count - count % dtype.itemsize].view(dtype)

@@ -1,0 +1,1 @@
+"""Sources that can be read only once: pipes, sockets, cameras and iterables."""
