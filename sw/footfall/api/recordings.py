@@ -22,7 +22,7 @@ def info(
     recording = open_input(source, options)
     count = on_count = 0
     first = last = None
-    for events in reporting(recording.chunks(), recording, progress):
+    for events in filter(len, reporting(recording.chunks(), recording, progress)):
         count += len(events)
         on_count += int(np.count_nonzero(events.p))
         first, last = int(events.t[0]) if first is None else first, int(events.t[-1])

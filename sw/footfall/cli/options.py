@@ -24,7 +24,12 @@ def _spare_labels(output: Path) -> Path:
 Inputs = Annotated[
     list[Path], typer.Argument(metavar="INPUT...", help="Recordings, or folders of them.")
 ]
-Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A recording.")]
+Input = Annotated[
+    Path,
+    typer.Argument(
+        metavar="INPUT", help="A recording, or a live source: -, tcp://, udp://, dv:// or camera."
+    ),
+]
 Output = Annotated[
     Path, typer.Option("--output", "-o", help="The file to write.", callback=_spare_labels)
 ]

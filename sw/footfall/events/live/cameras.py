@@ -25,27 +25,26 @@ _Found = list[tuple[str, Callable[[], Source]]]
 def open_camera(serial: str | None) -> Source:
     """The camera with this serial number, or else the first that is found."""
     found: _Found = []
-    missing = []
     makers = {"iniVation": _find_inivation, "Prophesee": _find_prophesee}
+    hints, missing = [], 0
     for maker, find in makers.items():
         try:
-            with _losing("cannot look for cameras"):
-                found += find()
+            found += find()
         except ImportError:
-            missing.append(maker)
-    if len(missing) == len(makers):
+            hints.append(f"{maker}'s cameras need footfall's 'camera' extra.")
+            missing += 1
+        except RuntimeError as error:
+            hints.append(f"{maker}'s driver cannot list USB devices ({error}).")
+    if missing == len(makers):
         raise missing_extra("camera", "reading a camera")
     for number, open_it in found:
         if serial in (None, number):
             with _losing("cannot open the camera"):
                 return open_it()
-    numbers = ", ".join(number for number, _ in found)
-    others = f" Those attached are {numbers}." if found else ""
-    extras = "".join(f" {name}'s cameras need footfall's 'camera' extra." for name in missing)
-    raise SourceLostError(
-        f"no such camera is attached.{others} Check the cable, and the udev rules that give you "
-        f"access to it.{extras}"
-    )
+    if found:
+        hints.append(f"Those attached are {', '.join(number for number, _ in found)}.")
+    advice = "no such camera is attached. Check the cable, and the udev rules that give you access."
+    raise SourceLostError(" ".join([advice, *hints]))
 
 
 @contextmanager
