@@ -115,6 +115,12 @@ def test_power_of_two_scales_become_a_shift():
         lambda net: net.node("ReduceMean", axes=(3,)),
         lambda net: net.node("AveragePool", kernel_shape=(2, 4), strides=(2, 4)).conv(2),
         lambda net: net.batch_norm(),
+        lambda net: net.node("ReduceMax", axes=(1,)),
+        lambda net: net.conv(7).quant().node("ReduceMax", axes=(1, 3)),
+        lambda net: net.node("ReduceMean", axes=(1,)),
+        lambda net: net.node("Gather", np.int64(1), axis=1),
+        lambda net: net.node("Sub", 3).node("Relu").conv(pads=(1, 1, 1, 1)),
+        lambda net: net.node("Transpose", perm=(0, 2, 3, 1)).node("Transpose", perm=(0, 3, 1, 2)),
         lambda net: net.node("AveragePool", kernel_shape=(2, 2)).conv(2, pads=(1, 1, 1, 1)),
         lambda net: mean(mean(net, 3), 2).node("Cast", to=onnx.TensorProto.FLOAT),
         lambda net: mean(net.node("Reshape", np.array([1, 4, -1])), -1),
@@ -143,7 +149,7 @@ def test_a_batch_and_an_annotated_input_are_taken():
     model = ModelWrapper(Network().conv().proto)
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
     model = ModelWrapper(onnx.shape_inference.infer_shapes(model.model))
-    model.set_tensor_shape("output", (8, 4, 14, 22))
+    model.set_tensor_shape("out0", (8, 4, 14, 22))
     model.set_tensor_datatype("frame", DataType["UINT8"])
     assert lower(model.model, FRAME).shapes[-1] == (4, 14, 22)
     model.set_tensor_datatype("frame", DataType["UINT2"])
@@ -151,22 +157,34 @@ def test_a_batch_and_an_annotated_input_are_taken():
         lower(model.model, FRAME)
 
 
-def residual(net):
-    skip = net.conv(2, 1).quant().x
-    return net.conv(2, 1).node("Add", skip)
+def silu(net):
+    x = net.conv().x
+    return net.node("Sigmoid").node("Mul", x).quant()
+
+
+def with_itself(op, net, **attributes):
+    x = net.conv(4, 1).x
+    return net.node(op, x, **attributes).quant()
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (residual, r"Add_\d+' \(Add\): the network branches.*Remove the skip"),
+        (silu, r"Mul_\d+' \(Mul\):.*not quantised.*SiLU.*QuantSigmoid"),
+        (lambda n: with_itself("Div", n), r"\(Div\): it takes two tensors"),
+        (lambda n: with_itself("Mul", n.conv(bits=8).quant(1, 8)), "neither.*is quantised"),
+        (lambda n: with_itself("Concat", n, axis=2).conv(), "mixes channels with rows"),
+        (lambda n: n.node("Resize", "", np.float32([1, 1, 2, 2]), mode="linear"), "nearest"),
+        (lambda n: n.node("Resize", "", np.float32([1, 1, 1.5, 1.5])), "whole factor"),
+        (lambda n: n.conv().node("Equal", 0), r"\(Equal\).*Compare with >"),
+        (lambda n: n.conv().node("Transpose", perm=(0, 1, 3, 2)), "reorders an output"),
         (lambda n: n.conv().node("Softmax"), r"\(Softmax\).*not supported.*raw logits"),
         (lambda n: n.conv().node("Relu", domain="other.ops"), r"\(Relu\).*not supported"),
         (
             lambda n: n.conv().node("Relu").conv(),
             r"\(Conv\): its input is not quantised.*QuantReLU",
         ),
-        (lambda n: n.conv().quant().node("Relu").conv(), "input is not quantised"),
+        (lambda n: n.conv().quant().node("Tanh").conv(), "input is not quantised"),
         (lambda n: n.node("Conv", np.ones((1, 2, 1, 1), "f4")), "weights are not quantised"),
         (lambda n: n.conv().quant(bits=16).conv(), r"\(Quant\).*16-bit.*bit_width"),
         (lambda n: n.conv(bits=12), "need 12 bits"),
@@ -180,8 +198,7 @@ def residual(net):
         (lambda n: n.node("Sub", 0.5).conv(pads=(1, 1, 1, 1)), "offset"),
         (lambda n: n.node("Pad", np.array([0, 0, 1, 1] * 2), mode="reflect").conv(), "only zeros"),
         (lambda n: n.node("AveragePool", kernel_shape=(3, 3), pads=(1,) * 4), "count_include_pad"),
-        (lambda n: n.conv().quant().node("ReduceMax", axes=(1,)), "mixes channels"),
-        (lambda n: n.conv().quant().node("Gather", np.int64(1), axis=1), "picks out part"),
+        (lambda n: n.conv().quant().node("Gather", np.int64([1]), axis=2), "small part"),
         (lambda n: n.conv(kernel=17), "malformed"),
         (lambda n: n.conv(pads=(9000,) * 4), "too large"),
         (lambda n: n.node("Identity"), "no layers"),
@@ -197,9 +214,9 @@ def test_a_huge_network_is_refused_before_it_is_computed():
     sides = net.build.node("Mul", np.array([1000, 1000]), np.int64(1000))
     with pytest.raises(InputError, match="too large"):
         lower(net.node("Add", net.build.node("ConstantOfShape", sides)).proto, FRAME)
-    for _ in range(600):
+    for _ in range(2100):
         net.node("Relu")
-    with pytest.raises(InputError, match="over 512 nodes"):
+    with pytest.raises(InputError, match="over 2048 nodes"):
         lower(net.proto, FRAME)
 
 

@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,16 +17,17 @@ from footfall.golden.boxes import find_boxes
 from footfall.golden.network import NetworkModel
 from footfall.golden.presence import decide
 from footfall.spec import graph_cache
-from footfall.spec.encodings import ActiveSurface, Frequency, LogCount, Stack
+from footfall.spec.encodings import ActiveSurface, Frequency, LogCount, Stack, Voxels
 from footfall.spec.front_end import FrontEnd
-from footfall.spec.heads import BoxHead, PresenceHead
-from footfall.spec.model_file import MAX_FILE_BYTES, read_model, write_model
+from footfall.spec.heads import BoxHead, PresenceHead, RawHead
+from footfall.spec.model_file import MAX_FILE_BYTES, read_model, update_checksum, write_model
 from footfall.spec.view import View
 from footfall.spec.wire.code_table import CodeTable
+from tests.branching_graphs import branching_graph
 from tests.compiler.qonnx_chains import Network, execute
-from tests.graphs import random_frames, random_graph
+from tests.graphs import random_frames
 
-FRONT_END = FrontEnd(grid=Size(24, 16), window_us=20_000)
+FRONT_END = FrontEnd(grid=(24, 16), window_us=20_000)
 PARTS = {"name": "mine", "front_end": FRONT_END, "table": CodeTable.plain(FRONT_END.frame)}
 
 
@@ -88,7 +91,7 @@ def test_the_cache_follows_the_file_and_survives_damage(saved, tmp_path, monkeyp
 
 @given(st.integers(0, 999))
 def test_a_packed_graph_comes_back(seed):
-    graph = random_graph(seed)
+    graph = branching_graph(seed)
     again, note = graph_cache.unpack(graph_cache.pack(graph, "a\nnote"))
     assert (repr(again), note) == (repr(graph), "a\nnote")
     (frame,) = random_frames(graph, 1)
@@ -96,12 +99,16 @@ def test_a_packed_graph_comes_back(seed):
 
 
 def with_metadata(path, **changes):
+    """The file as the first format had it, with no checksum, and with these changes."""
+    changes = {"format_version": 1} | changes
     proto = onnx.load(path)
     proto.metadata_props[0].value = json.dumps(json.loads(proto.metadata_props[0].value) | changes)
+    del proto.metadata_props[1:]
     onnx.save(proto, path)
 
 
 def external(path):
+    with_metadata(path)
     onnx.save(onnx.load(path), path, save_as_external_data=True, size_threshold=0)
 
 
@@ -117,14 +124,13 @@ def huge(path):
         (lambda p: p.write_bytes(b""), "not a whole ONNX"),
         (lambda p: p.write_bytes(b"PK\x03\x04 a checkpoint"), "not a whole ONNX"),
         (lambda p: p.write_bytes(p.read_bytes()[:300]), "not a whole ONNX"),
-        (lambda p: onnx.save(detector().proto, p), "save_model"),
         (huge, "at most 64 MiB"),
         (external, "another file"),
-        (lambda p: with_metadata(p, format_version=2, head=None), "version 2.*Upgrade"),
+        (lambda p: with_metadata(p, format_version=3, head=None), "version 3.*Upgrade"),
         (lambda p: with_metadata(p, head={"kind": "masks"}), "damaged"),
         (lambda p: with_metadata(p, head={"kind": "presence", "logit_scale": 1}), "5 channels"),
         (lambda p: with_metadata(p, head={"kind": "boxes", "logit_scale": 0}), "positive"),
-        (lambda p: with_metadata(p, front_end={"grid": [24.5, 16]}), "damaged"),
+        (lambda p: with_metadata(p, front_end={"grid": [24.5, 16]}), "whole width"),
         (lambda p: with_metadata(p, front_end={"grid": [32, 16]}), "input has shape"),
         (lambda p: with_metadata(p, code_table="1111"), "another front end"),
         (lambda p: with_metadata(p, name="two\nlines"), "printable"),
@@ -137,18 +143,78 @@ def test_what_is_not_a_model_is_refused(saved, damage, message):
         read_model(path)
 
 
-def test_a_damaged_byte_gives_a_model_or_an_input_error(saved):
-    path, _ = saved
-    data, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
-    for where in rng.integers(0, len(data), 150):
+@pytest.mark.parametrize("has_checksum", [False, True])
+def test_a_damaged_byte_gives_a_model_or_an_input_error(saved, has_checksum):
+    path, model = saved
+    if not has_checksum:
+        with_metadata(path)
+    data, rng, identities = path.read_bytes(), np.random.default_rng(0), []
+    for where in rng.integers(0, len(data), 120):
         path.write_bytes(data[:where] + bytes([rng.integers(256)]) + data[where + 1 :])
-        try:
-            graph = read_model(path).graph
-        except InputError:
-            refused += 1
-        else:
-            assert NetworkModel(graph).run(random_frames(graph, 1)[0]).shape == (5, 4, 6)
-    assert refused > 50
+        with suppress(InputError):
+            damaged = read_model(path)
+            (frame,) = random_frames(damaged.graph, 1)
+            assert NetworkModel(damaged.graph).run(frame).shape == (5, 4, 6)
+            identities.append(damaged.identity)
+    assert len(identities) < 80
+    assert (set(identities) <= {model.identity}) == has_checksum
+
+
+def test_an_edit_is_refused_until_it_is_accepted(saved):
+    path, model = saved
+    proto = onnx.load(path)
+    weights = proto.graph.initializer[0]
+    weights.raw_data = np.float32(0.375).tobytes() + weights.raw_data[4:]
+    onnx.save(proto, path)
+    with pytest.raises(InputError, match=r"mine\.onnx: .*checksum.*api\.update_checksum"):
+        read_model(path)
+    assert update_checksum(path).identity == read_model(path).identity != model.identity
+
+
+@pytest.mark.parametrize("key", [0, 1])
+def test_a_model_that_has_lost_an_entry_is_not_taken_for_a_plain_file(saved, key):
+    path, _ = saved
+    proto = onnx.load(path)
+    proto.metadata_props[key].key = "footfalk"
+    onnx.save(proto, path)
+    with pytest.raises(InputError, match="damaged"):
+        read_model(path)
+
+
+def test_a_plain_qonnx_file_is_taken_with_a_note(saved, caplog):
+    path, model = saved
+    onnx.save(detector().proto, path)
+    for _ in ("cold", "warm"):
+        caplog.clear()
+        plain = read_model(path)
+        assert (plain.name, plain.front_end, plain.head) == (
+            "mine",
+            FrontEnd(grid=(24, 16)),
+            model.head,
+        )
+        assert re.search(r"assumes 24x16 cells.*40 ms.*log counts.*--encoding", caplog.text)
+
+
+def test_what_a_plain_file_cannot_say_is_asked_for(saved):
+    path, _ = saved
+    with pytest.raises(InputError, match="names its own encoding"):
+        read_model(path, encoding=Frequency())
+    net = Network(frame=FRONT_END.frame._replace(channels=6))
+    onnx.save(net.conv(7, 4, strides=(4, 4)).proto, path)
+    with pytest.raises(InputError, match=r"6 channel.*--encoding"):
+        read_model(path)
+    with pytest.raises(InputError, match=r"7 channels.*--classes.*--head raw"):
+        read_model(path, encoding=Voxels())
+    assert read_model(path, encoding=Voxels(), classes=["a", "b", "c"]).head.anchor_channels == 7
+    assert read_model(path, encoding=Voxels(), head="raw").head == RawHead()
+
+
+def test_the_shared_plain_and_channels_last_files_are_one_network(data):
+    models = [
+        read_model(data / "faults" / "networks" / f"{name}.onnx")
+        for name in ("plain_qonnx", "channels_last")
+    ]
+    assert models[0].identity == models[1].identity
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from footfall.runner.inputs import input_files
 from footfall.runner.models import ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
 from footfall.spec.model import Design, Model
-from footfall.spec.model_file import METADATA_KEY, metadata
+from footfall.spec.model_file import labelled
 from footfall.system.output import whole_file
 
 if TYPE_CHECKING:
@@ -80,10 +80,7 @@ def _network(model: Model, to: ExportFormat) -> bytes:
         from footfall.compiler.exports.plain import to_onnx as build
     else:
         from footfall.compiler.exports.finn import to_qonnx as build
-    network = build(model.graph)
-    text = metadata(name=model.name, front_end=model.front_end, table=model.table, head=model.head)
-    network.metadata_props.add(key=METADATA_KEY, value=text)
-    return network.SerializeToString()
+    return labelled(build(model.graph), model)
 
 
 def _write_hls(model: Model, output: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -102,6 +103,12 @@ class FrontEnd:
     encoding: Encoding = field(default_factory=LogCount)
 
     def __post_init__(self) -> None:
+        try:
+            object.__setattr__(self, "grid", Size(*map(operator.index, self.grid)))
+        except TypeError:
+            raise InputError(
+                f"A grid is a whole width and height, such as (96, 72), not {self.grid!r:.80}."
+            ) from None
         if not all(4 <= side <= MAX_GRID_SIDE for side in self.grid):
             raise InputError(f"A grid has 4 to {MAX_GRID_SIDE} cells a side, not {self.grid}.")
 

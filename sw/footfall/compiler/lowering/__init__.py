@@ -1,82 +1,140 @@
 """From a QONNX network to the integer graph."""
 
-import math
-import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import onnx
 
-from footfall.compiler.lowering import layers
 from footfall.compiler.lowering.chain import Chain
-from footfall.compiler.lowering.elementwise import ELEMENTWISE, elementwise_step
-from footfall.compiler.lowering.heads import head_for
+from footfall.compiler.lowering.defaults import assumptions, front_end_for, head_for
+from footfall.compiler.lowering.draft import Draft
+from footfall.compiler.lowering.layout import Layout
 from footfall.compiler.lowering.nodes import Constant, Node, UnsupportedError, blaming
-from footfall.compiler.lowering.quantisers import (
-    QUANTISERS,
-    activation_quantiser,
-    quantised_constant,
-)
-from footfall.compiler.lowering.tidy import RESHAPES, tidy
-from footfall.compiler.plan.chain import Layer, linked
+from footfall.compiler.lowering.operators import RESHAPES, outputs_of
+from footfall.compiler.lowering.quantisers import QUANTISERS, quantised_constant
+from footfall.compiler.lowering.states import StateFormat
+from footfall.compiler.lowering.tidy import tidy
+from footfall.compiler.lowering.transfer import Transfer
+from footfall.compiler.lowering.values import Value
 from footfall.events.errors import InputError
 from footfall.spec.front_end import FrameShape
-from footfall.spec.graph import FRAME, Graph, Levels, Output, Shape
+from footfall.spec.graph import FRAME, Graph, Levels, Output, Shape, State, Tensor
 
-__all__ = ["head_for", "lower"]
+__all__ = ["assumptions", "front_end_for", "head_for", "lower"]
 
 MAX_CHANNELS = 4096
 MAX_MACS = 1 << 34
 
 
-def lower(proto: onnx.ModelProto, frame: FrameShape) -> Graph:
+def lower(proto: onnx.ModelProto, frame: FrameShape, *, raw: bool = False) -> Graph:
     """The integer graph of a network that takes one `frame` as floats, with its values unchanged.
+
+    Any further inputs are states, whose new values are the last outputs. Unless the head is `raw`,
+    it takes the place of a maximum over all positions at the network's end.
 
     Raises `InputError` with the node, the reason and the remedy if the network is not supported.
     """
-    graph = tidy(proto, frame).graph
-    shapes = {
-        entry.name: tuple(dim.dim_value for dim in entry.type.tensor_type.shape.dim)
-        for entry in (*graph.input, *graph.value_info, *graph.output)
-    }
-    try:
-        constants = {t.name: Constant(onnx.numpy_helper.to_array(t)) for t in graph.initializer}
-    except (ValueError, TypeError, KeyError) as error:
-        raise InputError(f"A tensor is damaged ({error}). Export the network again.") from error
-
-    shape, levels = Shape(*frame[:3]), Levels(0, (1 << frame.bits) - 1)
-    chain = Chain(shape, levels)
-    scales = np.ones(1)
     with np.errstate(all="ignore"):
-        for entry in graph.node:
-            with blaming(entry):
-                node = Node(entry, constants, shapes)
-                if all(name in constants for name in entry.input if name):
-                    constants[entry.output[0]] = _parameter(node)
-                    continue
-                _feed(chain, node)
-                if entry.output[0] == graph.output[0].name:
-                    scales = chain.finish()
-    named = list(_renamed(chain.layers))
-    if not named:
-        raise InputError("The network has no layers. Give it a QuantConv2d or a QuantLinear.")
-    channel_scales = tuple((scales / scales.max()).tolist()) if np.ptp(scales) else ()
-    lowered = Graph(
-        input_shape=shape,
-        input_levels=levels,
-        layers=tuple(map(linked, named, [FRAME, *(layer.name for layer in named)])),
-        outputs=(
-            Output(source=named[-1].name, scale=float(scales.max()), channel_scales=channel_scales),
-        ),
-    )
-    if (macs := sum(lowered.macs)) > MAX_MACS:
+        graph = _Lowering(tidy(proto, frame), frame).graph(raw)
+    if (macs := sum(graph.macs)) > MAX_MACS:
         raise InputError(
             f"The network takes {macs:,} multiplications a frame, and the limit is {MAX_MACS:,}. "
             "Use a smaller network."
         )
-    return lowered
+    return graph
+
+
+class _Lowering:
+    def __init__(self, model: onnx.ModelProto, frame: FrameShape) -> None:
+        self._model, graph = model, model.graph
+        self._types = {
+            entry.name: entry.type.tensor_type
+            for entry in (*graph.input, *graph.value_info, *graph.output)
+        }
+        try:
+            arrays = {
+                tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer
+            }
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(f"A tensor is damaged ({error}). Export the network again.") from error
+        self._constants = {name: Constant(array) for name, array in arrays.items()}
+        self._states = {
+            f"state_{n}": StateFormat.of(graph, n, self._node) for n in range(len(graph.input) - 1)
+        }
+        shape = Shape(*frame[:3])
+        self._draft = Draft(
+            {FRAME: Tensor(shape, Levels(0, (1 << frame.bits) - 1))}
+            | {name: Tensor(one.layout.shape, one.levels) for name, one in self._states.items()}
+        )
+        channels_last = self._types[graph.input[0].name].shape.dim[1].dim_value != shape.channels
+        given = [(FRAME, np.ones(shape.channels), Layout.of(shape, channels_last=channels_last))]
+        given += [(name, one.scale, one.layout) for name, one in self._states.items()]
+        self._values = {
+            entry.name: Value((Chain.of(self._draft, name, Transfer.linear(scale)),), layout)
+            for entry, (name, scale, layout) in zip(graph.input, given, strict=True)
+        }
+
+    def graph(self, raw: bool) -> Graph:
+        graph = self._model.graph
+        readers = Counter(name for entry in graph.node for name in entry.input)
+        readers.update(entry.name for entry in graph.output)
+        for entry in graph.node:
+            with blaming(entry):
+                self._take(entry, readers)
+        makers = {name: entry for entry in graph.node for name in entry.output}
+        count = len(graph.output) - len(self._states)
+        outputs: list[Output] = []
+        states: list[State] = []
+        for entry, name in zip(graph.output, [None] * count + list(self._states), strict=True):
+            value = self._values[entry.name]
+            with blaming(
+                makers.get(entry.name) or onnx.NodeProto(name=entry.name, op_type="input")
+            ):
+                if name is None:
+                    outputs.append(self._output(value, outputs, drop_max=count == 1 and not raw))
+                else:
+                    one = self._states[name]
+                    update = one.update(value, name, {state.update for state in states})
+                    states.append(
+                        State(name=name, shape=value.shape, levels=one.levels, update=update)
+                    )
+        return self._draft.graph(outputs, states)
+
+    def _node(self, entry: onnx.NodeProto) -> Node:
+        return Node(entry, self._constants, self._types, self._model.opset_import[0])
+
+    def _take(self, entry: onnx.NodeProto, readers: Counter[str]) -> None:
+        node = self._node(entry)
+        inputs = [
+            self._values[name] for name in entry.input if name and name not in self._constants
+        ]
+        if not inputs:
+            self._constants[entry.output[0]] = _parameter(node)
+            return
+        for name, value in zip(entry.output, outputs_of(node, inputs), strict=False):
+            if value.shape.channels > MAX_CHANNELS:
+                raise UnsupportedError(
+                    f"it has over {MAX_CHANNELS} channels. Use a smaller network."
+                )
+            self._values[name] = value.for_several_readers() if readers[name] > 1 else value
+
+    def _output(self, value: Value, earlier: list[Output], *, drop_max: bool) -> Output:
+        if not (value.layout.in_order or value.layout.channels_last):
+            raise UnsupportedError(
+                "it reorders an output. Leave each output as (1, channels, height, width)."
+            )
+        if any(value.padding):
+            raise UnsupportedError("padding ends the network. Remove it.")
+        piece = value.whole("output")
+        chain = piece if isinstance(piece, Chain) else piece.finish()
+        source, scales = chain.finish(drop_max=drop_max)
+        if source == FRAME:
+            raise InputError("The network has no layers. Give it a QuantConv2d or a QuantLinear.")
+        if source in self._states or any(source == output.source for output in earlier):
+            source = self._draft.add(self._draft.copy_of(source))
+        largest = float(scales.max())
+        channel_scales = tuple((scales / largest).tolist()) if np.ptp(scales) else ()
+        return Output(source=source, scale=largest, channel_scales=channel_scales)
 
 
 def _parameter(node: Node) -> Constant:
@@ -89,46 +147,3 @@ def _parameter(node: Node) -> Constant:
     if node.op in RESHAPES:
         return constant.moved(constant.order.reshape(node.output_dims))
     raise UnsupportedError("it changes a parameter after its quantiser. Quantise last.")
-
-
-def _feed(chain: Chain, node: Node) -> None:
-    shape = chain.shape
-    if node.op in ELEMENTWISE:
-        chain.apply(elementwise_step(node, shape.channels))
-    elif node.op in QUANTISERS:
-        chain.quantise(activation_quantiser(node, shape.channels))
-    elif node.op in layers.WEIGHTED:
-        chain.convolve(layers.read_weighted(node, shape))
-    elif node.op in layers.MAX_POOLS:
-        chain.max_pool(layers.read_pool(node, shape))
-    elif node.op in layers.SUM_POOLS:
-        pool = layers.read_pool(node, shape)
-        chain.sum_pool(pool, 1 if node.op == "ReduceSum" else math.prod(pool.kernel))
-    elif node.op == "Pad":
-        chain.pad(layers.read_padding(node, shape))
-    elif node.op == "Cast" and node.attributes["to"] != onnx.TensorProto.FLOAT:
-        raise UnsupportedError("it leaves float32. Keep the network in float32.")
-    elif (
-        node.op == "Gather"
-        and not node.values(1).size == node.dims[node.attributes.get("axis", 0)] == 1
-    ):
-        raise UnsupportedError("it picks out part of a tensor. Compute only that part.")
-    if min(chain.shape) < 1 or math.prod(chain.shape) != math.prod(node.output_dims):
-        raise ValueError(f"its output has shape {node.output_dims}, not {tuple(chain.shape)}")
-    if chain.shape.channels > MAX_CHANNELS:
-        raise UnsupportedError(f"it has over {MAX_CHANNELS} channels. Use a smaller network.")
-
-
-def _renamed(chain: list[Layer]) -> Iterator[Layer]:
-    """Layers' names reach HDL and C++, so they become distinct identifiers."""
-    seen: Counter[str] = Counter([FRAME])
-    for layer in chain:
-        # Protobuf gives a name that is not UTF-8 as bytes.
-        name = "_".join(re.findall("[A-Za-z0-9]+", str(layer.name)))[-48:]
-        name = name if name[:1].isalpha() else f"layer_{name}".replace("__", "_").rstrip("_")
-        unique = name
-        while seen[unique]:
-            seen[name] += 1
-            unique = f"{name}_{seen[name]}"
-        seen[unique] += 1
-        yield replace(layer, name=unique)

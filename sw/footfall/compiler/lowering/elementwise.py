@@ -1,14 +1,12 @@
 """Operations on single values. Each is monotonic, so any run of them folds into thresholds."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from footfall.compiler.lowering.nodes import Node, UnsupportedError
-
-Array = NDArray[Any]
+from footfall.compiler.lowering.layout import Layout
+from footfall.compiler.lowering.nodes import Array, Node, UnsupportedError
 
 _CURVES: dict[str, Callable[[Array], Array]] = {
     "Relu": lambda x: np.maximum(x, 0),
@@ -29,13 +27,31 @@ class Step(NamedTuple):
 
     apply: Callable[[Array], Array]
     falls: Array | bool = False
+    linear: bool = False
+
+    def sliced(self, channels: int, rows: slice) -> "Step":
+        falls = np.broadcast_to(self.falls, (channels, 1))[rows]
+        return Step(on_rows(self.apply, channels, rows), falls, self.linear)
 
 
-def elementwise_step(node: Node, channels: int) -> Step:
+def on_rows(
+    function: Callable[[Array], Array], channels: int, rows: slice
+) -> Callable[[Array], Array]:
+    """A function of `(channels, n)` arrays, for only some of the channels."""
+
+    def restricted(values: Array) -> Array:
+        every = np.zeros((channels, values.shape[1]), values.dtype)
+        every[rows] = values
+        return function(every)[rows]
+
+    return function if rows == slice(0, channels) else restricted
+
+
+def elementwise_step(node: Node, layout: Layout) -> Step:
     """The node's arithmetic, in the order in which ONNX Runtime does it, for the same rounding."""
 
     def column(index: int) -> Array:
-        return node.per_channel(node.values(index), channels)
+        return layout.per_channel(node.values(index))
 
     def number(name: str, default: float) -> np.float32:
         return np.float32(node.attributes.get(name, default))
@@ -44,26 +60,25 @@ def elementwise_step(node: Node, channels: int) -> Step:
         case "Add" | "Sub" | "Mul":
             other = column(1 - node.position)
             if node.op == "Mul":
-                return Step(lambda x: x * other, other < 0)
+                return Step(lambda x: x * other, other < 0, linear=True)
             if node.op == "Sub" and node.position:
-                return Step(lambda x: other - x, True)
+                return Step(lambda x: other - x, True, linear=True)
             term = other if node.op == "Add" else -other
-            return Step(lambda x: x + term)
+            return Step(lambda x: x + term, linear=True)
         case "Div":
             divisor = column(1)
-            return Step(lambda x: x / divisor, divisor < 0)
+            return Step(lambda x: x / divisor, divisor < 0, linear=True)
         case "Neg":
-            return Step(np.negative, True)
+            return Step(np.negative, True, linear=True)
         case "BatchNormalization":
             if node.attributes.get("training_mode"):
                 raise UnsupportedError("it is in training mode. Call eval() before the export.")
-            along_channels = (-1, *[1] * (len(node.dims) - 2))
+            along_channels = (-1, *[1] * (0 if node.channels_last else layout.order.ndim - 2))
             gain, bias, mean, variance = (
-                node.per_channel(node.values(n).reshape(along_channels), channels)
-                for n in range(1, 5)
+                layout.per_channel(node.values(n).reshape(along_channels)) for n in range(1, 5)
             )
             gain = 1 / np.sqrt(variance + number("epsilon", 1e-5)) * gain
-            return Step(lambda x: x * gain + (bias - mean * gain), gain < 0)
+            return Step(lambda x: x * gain + (bias - mean * gain), gain < 0, linear=True)
         case "Clip":
             low = column(1) if node.has(1) else number("min", -np.inf)
             high = column(2) if node.has(2) else number("max", np.inf)

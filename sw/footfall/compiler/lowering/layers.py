@@ -1,44 +1,58 @@
 """Convolutions, matrix products and pools, read from their nodes as layers."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
-from footfall.compiler.lowering.elementwise import Array
-from footfall.compiler.lowering.nodes import Node, UnsupportedError
+from footfall.compiler.lowering.layout import Layout
+from footfall.compiler.lowering.nodes import Array, Constant, Node, UnsupportedError
 from footfall.compiler.lowering.quantisers import MAX_BITS
-from footfall.compiler.plan.chain import Convolution, Pool
-from footfall.spec.graph import Levels, Shape
-
-WEIGHTED = {"Conv", "Gemm", "MatMul"}
-MAX_POOLS = {"MaxPool", "GlobalMaxPool", "ReduceMax"}
-SUM_POOLS = {"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"}
+from footfall.spec.graph import Levels, Padding, Pool, Shape, Term
 
 MAX_WEIGHTS = 1 << 24
-
-Padding = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
 class Weighted:
-    """A node computes `scale * layer(input) + bias`, with a scale and bias for each channel."""
+    """A node computes `scale * term + bias`, with a scale and bias for each channel."""
 
-    layer: Convolution
+    name: str
+    term: Term
     scale: Array
     bias: Array
 
+    @classmethod
+    def plain(cls, name: str, term: Term, scale: float = 1.0) -> Self:
+        return cls(name, term, np.full(len(term.weights), scale), np.zeros(len(term.weights)))
 
-def read_weighted(node: Node, shape: Shape) -> Weighted:
+    def on_inputs(self, rows: slice, *, with_bias: bool) -> Self:
+        """The part that reads these input channels."""
+        term, bias = self.term, self.bias * with_bias
+        if not term.depthwise:
+            return replace(self, term=replace(term, weights=term.weights[:, rows]), bias=bias)
+        term = replace(term, weights=term.weights[rows])
+        return replace(self, term=term, scale=self.scale[rows], bias=bias[rows])
+
+
+def read_convolution(node: Node, shape: Shape) -> Weighted:
     constant = node.constant(1)
-    options = node.attributes
-    if node.op == "Conv":
-        _check_picture(node, shape)
-    elif np.prod(node.dims[:-1]) != 1 or options.get("transA") or constant.values.ndim != 2:
+    if node.channels_last:
+        constant = constant.moved(constant.order.transpose(0, 3, 1, 2))
+    return _weighted(node, constant, shape)
+
+
+def read_fully_connected(node: Node, layout: Layout) -> Weighted:
+    constant, options, dims = node.constant(1), node.attributes, layout.order.shape
+    if np.prod(dims[:-1]) != 1 or options.get("transA") or constant.values.ndim != 2:
         raise UnsupportedError("it does not take the whole input. Put nn.Flatten() before it.")
-    else:
-        order = constant.order if options.get("transB") else constant.order.T
-        constant = constant.moved(order.reshape(len(order), *shape))
+    order = constant.order if options.get("transB") else constant.order.T
+    order = order[:, np.argsort(layout.order.ravel())]
+    return _weighted(node, constant.moved(order.reshape(len(order), *layout.shape)), layout.shape)
+
+
+def _weighted(node: Node, constant: Constant, shape: Shape) -> Weighted:
+    options = node.attributes
     if constant.integers is None or constant.scale is None:
         raise UnsupportedError(
             "its weights are not quantised. Use QuantConv2d or QuantLinear, and export_qonnx."
@@ -57,21 +71,20 @@ def read_weighted(node: Node, shape: Shape) -> Weighted:
     depthwise = 1 < groups == outputs == shape.channels
     weights = _spread(constant.integers, 1 if depthwise else groups, options.get("dilations"))
     stride = _stride(node)
-    layer = Convolution(
-        name=node.name,
+    term = Term(
+        source="",
         weights=weights,
         weight_levels=Levels(*constant.span),
-        bias=np.zeros(outputs, np.int32),
         stride=stride,
         padding=_padding(node, shape, weights.shape[2:], stride),
         depthwise=depthwise,
     )
-    return Weighted(with_weights(layer, weights), scale[:, 0], np.zeros(outputs) + bias)
+    return Weighted(node.name, with_weights(term, weights), scale[:, 0], np.zeros(outputs) + bias)
 
 
-def with_weights(layer: Convolution, weights: Array) -> Convolution:
-    """`layer` with other weights, and levels that hold them."""
-    levels = layer.weight_levels
+def with_weights(term: Term, weights: Array) -> Term:
+    """`term` with other weights, and levels that hold them."""
+    levels = term.weight_levels
     low, high = int(weights.min()), int(weights.max())
     step = 1 if ((weights - levels.low) % levels.step).any() else levels.step
     held = Levels(min(low, levels.low), max(high, levels.high), step)
@@ -79,10 +92,10 @@ def with_weights(layer: Convolution, weights: Array) -> Convolution:
         held = Levels(min(low, 0), max(high, 1))
     if held.bits > MAX_BITS:
         raise UnsupportedError(
-            f"the weights of {layer.name!r} need {held.bits} bits, and 1 to {MAX_BITS} are "
+            f"its weights need {held.bits} bits, and 1 to {MAX_BITS} are "
             "supported. Lower weight_bit_width, or use a symmetric quantiser with narrow_range."
         )
-    return replace(layer, weights=weights.astype(np.int16, order="C"), weight_levels=held)
+    return replace(term, weights=weights.astype(np.int16, order="C"), weight_levels=held)
 
 
 def check_weight_count(count: int) -> None:
@@ -94,20 +107,16 @@ def check_weight_count(count: int) -> None:
 
 def read_pool(node: Node, shape: Shape) -> Pool:
     options = node.attributes
-    reduce: Literal["max", "sum"] = "max" if node.op in MAX_POOLS else "sum"
-    if "kernel_shape" not in options:
-        kernel = _reduced(node, shape)
-        return Pool(name=node.name, reduce=reduce, kernel=kernel, stride=kernel)
-
-    _check_picture(node, shape)
+    reduce: Literal["max", "sum"] = "max" if node.op == "MaxPool" else "sum"
     if set(options.get("dilations", [1])) != {1}:
         raise UnsupportedError("pooling cannot be dilated. Set dilation=1.")
     height, width = options["kernel_shape"]
     stride = _stride(node)
     top, left, bottom, right = given = _padding(node, shape, (height, width), stride)
     # With ceil_mode the last windows hang over the edge.
-    bottom = max(bottom, (node.output_dims[2] - 1) * stride[0] + height - top - shape.height)
-    right = max(right, (node.output_dims[3] - 1) * stride[1] + width - left - shape.width)
+    rows, columns = node.output_dims[1:3] if node.channels_last else node.output_dims[2:]
+    bottom = max(bottom, (rows - 1) * stride[0] + height - top - shape.height)
+    right = max(right, (columns - 1) * stride[1] + width - left - shape.width)
     padding = top, left, bottom, right
     uneven = padding != given or (any(padding) and not options.get("count_include_pad"))
     if reduce == "sum" and uneven:
@@ -115,46 +124,32 @@ def read_pool(node: Node, shape: Shape) -> Pool:
             "its divisor changes at the border. Set count_include_pad=True and ceil_mode=False."
         )
     return Pool(
-        name=node.name, reduce=reduce, kernel=(height, width), stride=stride, padding=padding
+        name=node.name,
+        source="",
+        reduce=reduce,
+        kernel=(height, width),
+        stride=stride,
+        padding=padding,
     )
 
 
-def read_padding(node: Node, shape: Shape) -> Padding:
+def read_padding(node: Node, layout: Layout) -> Padding:
     """The padding of a Pad node."""
-    _check_picture(node, shape)
     pads = node.constant(1).values.tolist() if node.has(1) else node.attributes["pads"]
     fill = node.values(2).item() if node.has(2) else node.attributes.get("value", 0)
+    is_picture = layout.in_order and layout.order.shape == (1, *layout.shape)
+    if layout.channels_last:
+        pads, is_picture = [pads[n] for n in (0, 3, 1, 2, 4, 7, 5, 6)], True
     if (
         node.attributes.get("mode", "constant") != "constant"
         or fill
         or node.has(3)
         or min(pads) < 0
         or any(pads[:2] + pads[4:6])
+        or not is_picture
     ):
         raise UnsupportedError("only zeros around the picture can pad. Use padding_mode='zeros'.")
     return pads[2], pads[3], pads[6], pads[7]
-
-
-def _reduced(node: Node, shape: Shape) -> tuple[int, int]:
-    """The kernel of a global pool or a reduction, whose input may have been flattened."""
-    rank = len(node.dims)
-    given = node.constant(1).values.tolist() if node.has(1) else node.attributes.get("axes")
-    axes = {axis % rank for axis in given or range(2 if "Global" in node.op else 0, rank)}
-    # Reshapes keep the order of values, so compare how far apart the values of a kernel lie.
-    order = np.arange(np.prod(shape))
-    first = order.reshape(node.dims)[tuple(slice(None) if n in axes else 0 for n in range(rank))]
-    for down, across in (shape[1:], (shape.height, 1), (1, shape.width)):
-        if np.array_equal(first.ravel(), order.reshape(shape)[0, :down, :across].ravel()):
-            return down, across
-    raise UnsupportedError("it mixes channels. Reduce over height and width only.")
-
-
-def _check_picture(node: Node, shape: Shape) -> None:
-    if node.dims != (1, *shape):
-        raise UnsupportedError(
-            f"its input has shape {node.dims}, not {(1, *shape)}. Use 2-D layers, before any "
-            "Flatten or reshape."
-        )
 
 
 def _spread(weights: Array, groups: int, dilations: list[int] | None) -> Array:

@@ -7,9 +7,14 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 from numpy.typing import NDArray
 
 from footfall.events.errors import InputError
+
+Array = NDArray[Any]
+
+CHANNELS_LAST_DOMAIN = "qonnx.custom_op.channels_last"
 
 
 class UnsupportedError(Exception):
@@ -59,26 +64,37 @@ class Constant:
 
 
 class Node:
-    """`dims` and `output_dims` are the shapes of the tensors that pass through the node."""
+    """`position` is that of its first input that is no constant."""
 
     def __init__(
         self,
         proto: onnx.NodeProto,
         constants: dict[str, Constant],
-        shapes: dict[str, tuple[int, ...]],
+        types: dict[str, onnx.TypeProto.Tensor],
+        opset: onnx.OperatorSetIdProto,
     ) -> None:
         self.op = proto.op_type
-        self.name = proto.name or proto.op_type
+        # Protobuf gives a name that is not UTF-8 as bytes.
+        self.name = str(proto.name or proto.op_type)
         self.attributes = attributes(proto)
+        self.channels_last = proto.domain == CHANNELS_LAST_DOMAIN
+        self._proto, self._opset = proto, opset
         self._inputs = list(proto.input)
         self._constants = constants
         passing = [n for n, name in enumerate(self._inputs) if name and name not in constants]
         self.position = passing[0] if passing else 0
-        self.dims = shapes.get(self._inputs[self.position], ())
-        self.output_dims = shapes.get(proto.output[0], ())
+        given, made = (
+            types.get(name, onnx.TypeProto.Tensor())
+            for name in (self._inputs[self.position], proto.output[0])
+        )
+        self.takes_truths = given.elem_type == onnx.TensorProto.BOOL
+        self.output_dims = tuple(dim.dim_value for dim in made.shape.dim)
 
     def has(self, index: int) -> bool:
         return index < len(self._inputs) and bool(self._inputs[index])
+
+    def is_constant(self, index: int) -> bool:
+        return self.has(index) and self._inputs[index] in self._constants
 
     def constant(self, index: int) -> Constant:
         constant = self._constants.get(self._inputs[index])
@@ -94,14 +110,24 @@ class Node:
     def values(self, index: int) -> NDArray[np.float32]:
         return self.constant(index).values.astype(np.float32)
 
-    def per_channel(self, values: NDArray[Any], channels: int) -> NDArray[Any]:
-        """`values`, which broadcast against the passing tensor, as a `(channels, 1)` column."""
-        dims = np.broadcast_shapes(self.dims, values.shape)
-        if np.prod(dims) == np.prod(self.dims):
-            rows = np.broadcast_to(values, dims).reshape(channels, -1)
-            if (rows == rows[:, :1]).all():
-                return rows[:, :1].copy()
-        raise UnsupportedError(
-            "its parameters differ within a channel. Give it one value for each channel, and "
-            "put it before any Flatten."
+    def run(self, first: NDArray[np.float32]) -> list[NDArray[np.float32]]:
+        """The outputs of this node alone, for `first` and its constants."""
+        helper, proto = onnx.helper, self._proto
+        given, *made = (
+            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
+            for name in (proto.input[0], *proto.output)
         )
+        constants = [
+            onnx.numpy_helper.from_array(self._constants[name].values, name)
+            for name in set(proto.input[1:]) - {""}
+        ]
+        graph = helper.make_graph([proto], "node", [given], made, constants)
+        model = helper.make_model(graph, opset_imports=[self._opset], ir_version=8)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        try:
+            session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+            return session.run(None, {given.name: first})
+        except Exception as error:
+            # ONNX Runtime's errors share no class.
+            raise ValueError(str(error)[:300]) from error

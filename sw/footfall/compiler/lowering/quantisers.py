@@ -1,22 +1,22 @@
 """QONNX's quantisers, as functions from floats to integer levels. qonnx does their arithmetic."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from qonnx.custom_op.general.intquant import int_quant, max_int, min_int
 from qonnx.custom_op.general.trunc import trunc_v2
 
-from footfall.compiler.lowering.nodes import Constant, Node, UnsupportedError
+from footfall.compiler.lowering.elementwise import on_rows
+from footfall.compiler.lowering.layout import Layout
+from footfall.compiler.lowering.nodes import Array, Constant, Node, UnsupportedError
 from footfall.spec.graph import BIPOLAR, Levels
 
 QUANTISERS = {"Quant", "IntQuant", "BipolarQuant", "Trunc", "MultiThreshold"}
+COMPARISONS = {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 
 MAX_BITS = 8
-
-Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,28 @@ class Quantiser:
     scale: Array
     offset: float = 0.0
 
+    def sliced(self, rows: slice) -> Self:
+        return replace(
+            self, level=on_rows(self.level, len(self.scale), rows), scale=self.scale[rows]
+        )
 
-def activation_quantiser(node: Node, channels: int) -> Quantiser:
+
+def comparison(limit: Array, *, or_equal: bool) -> Quantiser:
+    """1 for a value above its channel's limit, or else 0."""
+    compare = np.greater_equal if or_equal else np.greater
+    return Quantiser(lambda x: compare(x, limit).astype(int), Levels(0, 1), np.ones_like(limit))
+
+
+def rounding(scale: Array, levels: Levels) -> Quantiser:
+    """To the nearest multiple of `scale`."""
+    return Quantiser(lambda x: np.rint(x / scale).clip(levels.low, levels.high), levels, scale)
+
+
+def activation_quantiser(node: Node, layout: Layout) -> Quantiser:
     """The quantiser of a `(channels, n)` array."""
     if node.op == "MultiThreshold":
-        return _multi_threshold(node, channels)
-    quantiser = _quantiser(node, lambda values: node.per_channel(values, channels))
+        return _multi_threshold(node, layout.shape.channels)
+    quantiser = _quantiser(node, layout.per_channel)
     levels = quantiser.levels
     if not 2 <= levels.count <= 1 << MAX_BITS:
         raise UnsupportedError(

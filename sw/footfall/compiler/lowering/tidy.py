@@ -1,4 +1,4 @@
-"""Checks that a QONNX model is a chain of known nodes, then has qonnx fold its constants."""
+"""Checks that a QONNX model has only known nodes, then has qonnx fold its constants."""
 
 import math
 import warnings
@@ -9,63 +9,68 @@ from qonnx.transformation.change_batchsize import ChangeBatchSize
 from qonnx.transformation.fold_constants import FoldConstantsFiltered
 from qonnx.transformation.infer_shapes import InferShapes
 
-from footfall.compiler.lowering.elementwise import ELEMENTWISE
-from footfall.compiler.lowering.layers import MAX_POOLS, SUM_POOLS, WEIGHTED
-from footfall.compiler.lowering.nodes import UnsupportedError, blaming
+from footfall.compiler.lowering.nodes import CHANNELS_LAST_DOMAIN, UnsupportedError, blaming
+from footfall.compiler.lowering.operators import SUPPORTED
 from footfall.compiler.lowering.quantisers import QUANTISERS
 from footfall.events.errors import InputError
 from footfall.spec.front_end import FrameShape
+from footfall.spec.graph import Shape
 
-RESHAPES = {"Flatten", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Dropout"}
-"""Nodes that keep their input's values, in order."""
-
-MAX_NODES = 512
+MAX_NODES = 2048
 MAX_TENSOR = 1 << 24
-_MAX_ROUNDS = 16
+_MAX_ROUNDS = 64
 
 QONNX_DOMAIN = "qonnx.custom_op.general"
 _QONNX_DOMAINS = {QONNX_DOMAIN, "onnx.brevitas", "finn.custom_op.general"}
 
-_SUPPORTED = (
-    RESHAPES
-    | ELEMENTWISE
-    | QUANTISERS
-    | WEIGHTED
-    | MAX_POOLS
-    | SUM_POOLS
-    | {"Pad", "Cast", "Gather"}
-)
+_CHANNELS_LAST = {"Conv", "MaxPool", "BatchNormalization"}
 
 _REMEDIES = {
-    "Resize Upsample ConvTranspose DepthToSpace": "Keep the coarse stride, with more anchors.",
+    "ConvTranspose DepthToSpace": "Use interpolate with mode='nearest', then a convolution.",
+    "SpaceToDepth": "Use a convolution with a stride.",
     "Softmax LogSoftmax ArgMax": "End with raw logits: the head turns them into scores.",
     "HardSwish Gelu Mish Erf Abs": "Thresholds need a curve that only rises. Use QuantReLU.",
     "InstanceNormalization LayerNormalization GroupNormalization": "Use BatchNorm2d.",
     "QuantizeLinear DequantizeLinear QLinearConv ConvInteger": "Export with export_qonnx.",
-    "Transpose Slice Split": "Leave the output as (1, channels, height, width).",
+    "LSTM GRU RNN QuantLSTMCell Loop Scan If": (
+        "Write one step with convolutions, and give save_model its state."
+    ),
+    "Equal": "Compare with > or <.",
+    "Round Floor Ceil Sign": "Use QuantIdentity.",
     "FloatQuant": "Use an integer quantiser.",
 }
-_USUAL_REMEDY = "Use convolutions, pooling, BatchNorm, quantised activations and QuantLinear."
+_USUAL_REMEDY = "Use the layers and operators that docs/your-network.md lists."
 
 
-def tidy(proto: onnx.ModelProto, frame: FrameShape) -> ModelWrapper:
-    """A copy for one frame, with every shape known and no constant left to compute."""
+def input_shape(proto: onnx.ModelProto) -> Shape:
+    """That of the network's frames, whose channels are the shorter of its outer axes."""
+    dims = _dims(_inputs(proto.graph)[0])
+    if len(dims) != 4 or min(dims[1:]) < 1:
+        raise InputError(
+            f"The network's input has shape {dims}. Export it with one frame, as "
+            "(1, channels, height, width)."
+        )
+    return Shape(*dims[1:]) if dims[1] <= dims[3] else Shape(dims[3], dims[1], dims[2])
+
+
+def tidy(proto: onnx.ModelProto, frame: FrameShape) -> onnx.ModelProto:
+    """A copy for one frame, with every shape known and no constant left to compute.
+
+    Its inputs are the frame and the states, and its last outputs are their new values in turn.
+    """
     _check_container(proto)
     model = onnx.ModelProto()
     model.CopyFrom(proto)
     graph = model.graph
-    constants = {tensor.name for tensor in graph.initializer}
-    inputs = [entry for entry in graph.input if entry.name not in constants]
-    if len(inputs) != 1 or not graph.output:
-        raise InputError(
-            f"The network has {len(inputs)} inputs and {len(graph.output)} outputs. It must take "
-            "one frame and give one tensor."
-        )
+    inputs = _inputs(graph)
     del graph.input[:]
     graph.input.extend(inputs)
-    _check_chain(graph)
-    del graph.output[1:]
+    outputs = _outputs(graph, _check_nodes(graph))
+    del graph.output[:]
+    graph.output.extend(outputs)
     batch = _check_input(graph.input[0], frame)
+    if batch != 1 and len(inputs) > 1:
+        raise InputError("A network with a state must be exported with a batch of 1.")
 
     # qonnx runs the nodes that it folds under the first opset in the list.
     model.opset_import.sort(key=lambda opset: opset.domain != "")
@@ -75,7 +80,7 @@ def tidy(proto: onnx.ModelProto, frame: FrameShape) -> ModelWrapper:
             _check_annotation(wrapper, frame)
             if batch != 1:
                 wrapper, _ = ChangeBatchSize(1).apply(wrapper)
-            return _folded(wrapper)
+            return _folded(wrapper).model
     except InputError:
         raise
     except Exception as error:
@@ -120,39 +125,59 @@ def _check_container(proto: onnx.ModelProto) -> None:
             )
 
 
-def _check_chain(graph: onnx.GraphProto) -> None:
-    """Each node that depends on the frame is supported, and takes only the one before it."""
-    latest = graph.input[0].name
-    passing = {latest}
+def _inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    constants = {tensor.name for tensor in graph.initializer}
+    if inputs := [entry for entry in graph.input if entry.name not in constants]:
+        return inputs
+    raise InputError("The network has no input. It must take a frame.")
+
+
+def _outputs(graph: onnx.GraphProto, passing: set[str]) -> list[onnx.ValueInfoProto]:
+    # A QuantTensor is exported with its scale and bit width as further, constant outputs.
+    outputs = [entry for entry in graph.output if entry.name in passing]
+    # The exporter drops a state that nothing reads, so names say more than places do.
+    named = {entry.name: entry for entry in outputs if str(entry.name).startswith("new_state_")}
+    wanted = [f"new_{entry.name}" for entry in graph.input[1:]]
+    if named and set(wanted) <= set(named):
+        outputs = [one for one in outputs if one.name not in named] + [named[n] for n in wanted]
+    if len(outputs) <= len(wanted):
+        raise InputError(
+            f"The network has {len(graph.input)} input(s), and {len(outputs)} output(s) that "
+            "depend on them. It must take a frame and then each state, and give its outputs and "
+            "then each state's new value."
+        )
+    return outputs
+
+
+def _check_nodes(graph: onnx.GraphProto) -> set[str]:
+    """Returns the tensors that depend on an input. The nodes that make them are supported."""
+    passing = {entry.name for entry in graph.input}
     for node in graph.node:
         with blaming(node):
             custom = node.op_type in QUANTISERS and node.domain in _QONNX_DOMAINS
             node.domain = QONNX_DOMAIN if custom else node.domain.removeprefix("ai.onnx")
-            taken = [name for name in node.input if name in passing and node.op_type != "Shape"]
-            if len(taken) > 1 or (taken and taken != [latest]):
-                raise UnsupportedError(
-                    "the network branches or joins here, but must be a plain chain. Remove the "
-                    "skip connection, concatenation or gate (such as SiLU)."
-                )
+            custom |= node.domain == CHANNELS_LAST_DOMAIN and node.op_type in _CHANNELS_LAST
+            taken = node.op_type != "Shape" and not passing.isdisjoint(node.input)
             nested = any(entry.HasField("g") or entry.graphs for entry in node.attribute)
-            if (taken and node.op_type not in _SUPPORTED) or nested or (node.domain and not custom):
+            if (taken and node.op_type not in SUPPORTED) or nested or (node.domain and not custom):
                 remedies = (text for ops, text in _REMEDIES.items() if node.op_type in ops.split())
                 raise UnsupportedError(
                     f"this operation is not supported. {next(remedies, _USUAL_REMEDY)}"
                 )
             if taken:
-                latest = node.output[0]
                 passing.update(node.output)
-    # A QuantTensor is exported with its scale and bit width as further, constant outputs.
-    if latest != graph.output[0].name or any(entry.name in passing for entry in graph.output[1:]):
-        raise InputError("The network must give one tensor, from its last node. Return only that.")
+    return passing
+
+
+def _dims(entry: onnx.ValueInfoProto) -> tuple[int, ...]:
+    return tuple(dim.dim_value for dim in entry.type.tensor_type.shape.dim)
 
 
 def _check_input(entry: onnx.ValueInfoProto, frame: FrameShape) -> int:
     """Returns the batch size, which is 0 if it is open."""
-    tensor = entry.type.tensor_type
-    dims = tuple(dim.dim_value for dim in tensor.shape.dim)
-    if dims[1:] != frame[:3] or tensor.elem_type != onnx.TensorProto.FLOAT:
+    dims, (channels, height, width, _) = _dims(entry), frame
+    is_float = entry.type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+    if dims[1:] not in ((channels, height, width), (height, width, channels)) or not is_float:
         raise InputError(
             f"The network's input has shape {dims}, but the front end's frames are float32 "
             f"{(1, *frame[:3])}. Export with such a frame, or give the front end that grid."

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from footfall.compiler.lowering.elementwise import Array, Step
-from footfall.compiler.lowering.nodes import UnsupportedError
+from footfall.compiler.lowering.elementwise import Step
+from footfall.compiler.lowering.nodes import Array, UnsupportedError
 from footfall.spec.graph import MAX_SHIFT, Levels, Thresholds
 
 
@@ -18,6 +18,7 @@ class Transfer:
     scale: Array
     offset: Array
     steps: tuple[Step, ...] = ()
+    dtype: type[np.floating] = np.float32
 
     @classmethod
     def linear(cls, scale: Array, offset: Array | float = 0.0) -> Self:
@@ -27,9 +28,13 @@ class Transfer:
     def then(self, step: Step) -> Self:
         return replace(self, steps=(*self.steps, step))
 
-    def __call__(self, integers: Array, dtype: type[np.floating] = np.float32) -> Array:
+    def sliced(self, rows: slice) -> Self:
+        steps = tuple(step.sliced(len(self.scale), rows) for step in self.steps)
+        return replace(self, scale=self.scale[rows], offset=self.offset[rows], steps=steps)
+
+    def __call__(self, integers: Array, dtype: type[np.floating] | None = None) -> Array:
         """In float32, the executor's value but for the rounding inside its sums."""
-        values = (integers * self.scale + self.offset).astype(dtype)
+        values = (integers * self.scale + self.offset).astype(dtype or self.dtype)
         for step in self.steps:
             values = step.apply(values)
         if np.isnan(values).any():

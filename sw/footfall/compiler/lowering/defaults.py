@@ -1,4 +1,4 @@
-"""The head that a network's outputs call for."""
+"""The front end and the head that a network's own shapes call for."""
 
 import logging
 import math
@@ -7,8 +7,13 @@ from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
+import onnx
 
+from footfall.compiler.lowering.tidy import input_shape
+from footfall.events.arrays import Size
 from footfall.events.errors import InputError
+from footfall.spec.encodings import Encoding, LogCount
+from footfall.spec.front_end import FrontEnd
 from footfall.spec.graph import FRAME, Convolution, Elementwise, Graph
 from footfall.spec.heads import (
     GAIN_BITS,
@@ -19,6 +24,35 @@ from footfall.spec.heads import (
     ScoredHead,
     class_names,
 )
+from footfall.spec.model import Model
+
+
+def front_end_for(network: onnx.ModelProto, encoding: Encoding | None) -> FrontEnd:
+    """The default front end on the grid of the network's input."""
+    channels, height, width = input_shape(network)
+    if channels != (encoding or LogCount()).channels:
+        given = f"{encoding.label} has" if encoding else "the default log counts have"
+        raise InputError(
+            f"The network takes {channels} channel(s), but {given} "
+            f"{(encoding or LogCount()).channels}, and a plain QONNX file does not say what its "
+            "own hold. Give --encoding, such as log-count,polarities=false or voxels,bins=5."
+        )
+    return FrontEnd(grid=Size(width, height), encoding=encoding or LogCount())
+
+
+def assumptions(model: Model, *, encoding: bool, head: bool) -> str:
+    """A note on what a plain QONNX file did not say, and the user has not either."""
+    front_end = model.front_end
+    parts = [f"{front_end.grid} cells", f"windows of {front_end.window_us / 1000:g} ms (--window)"]
+    if encoding:
+        parts.append("log counts of 0 to 7, OFF then ON (--encoding)")
+    if head:
+        found = "boxes of people" if isinstance(model.head, BoxHead) else "a logit of presence"
+        parts.append(f"{found} as the output (--classes, --head)")
+    return (
+        f"a plain QONNX file names no front end, so footfall assumes {', '.join(parts)} and its "
+        "default filters. footfall.api.save_model records these in the file."
+    )
 
 
 def head_for(graph: Graph, classes: Sequence[str] | None = None) -> ScoredHead:
@@ -33,7 +67,8 @@ def head_for(graph: Graph, classes: Sequence[str] | None = None) -> ScoredHead:
         raise InputError(
             f"The network gives {' and '.join(map(str, channels))} channels. Give its last layer "
             f"one for presence, or {each}, {4 * each} or {9 * each} for boxes of {len(names)} "
-            'class(es). In save_model, classes= names more, and head="raw" takes any output.'
+            "class(es). Name several with --classes, or take any output with --head raw; in "
+            'Python these are classes=(...) and head="raw".'
         )
     count = len(list(takewhile(channels[0].__eq__, channels)))
     if count < len(channels):
