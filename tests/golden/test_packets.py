@@ -15,6 +15,7 @@ from footfall.golden.front_end.chain import windows
 from footfall.golden.huffman import compress, expand, fit_table
 from footfall.golden.packetiser import frame_packets
 from footfall.golden.unpacker import unpack
+from footfall.spec.encodings import Frequency
 from footfall.spec.front_end import FrameShape
 from footfall.spec.wire.code_table import MAX_CODE_BITS, CodeTable
 from footfall.spec.wire.packet_reader import PacketReader
@@ -119,10 +120,18 @@ def test_a_stream_that_begins_again_loses_nothing():
     assert (reader.lost, reader.restarts) == (0, 1)
 
 
-def test_another_table_or_a_missing_one_is_refused():
-    other = replace(MODEL, table=fit_table([WINDOWS[0].frame], FRONT_END.frame))
-    with pytest.raises(InputError, match="another front end or code table"):
-        list(unpack(PACKETS, "stream", other))
+def test_a_model_takes_any_grid_and_table_of_its_encoding():
+    table = fit_table([WINDOWS[0].frame], FRONT_END.frame)
+    other = replace(MODEL, table=table, front_end=replace(FRONT_END, grid=(64, 64)))
+    assert same(unpack(PACKETS, "stream", other), WINDOWS)
+    assert same(unpack(PACKETS[1:5], "stream", replace(other, table=MODEL.table)), WINDOWS[:4])
+
+
+def test_another_encoding_or_a_missing_table_is_refused():
+    for encoding in (Frequency(bits=FRONT_END.encoding.bits), Frequency(bits=5)):
+        other = replace(MODEL, front_end=replace(FRONT_END, encoding=encoding))
+        with pytest.raises(InputError, match="another encoding than the frequency"):
+            list(unpack(PACKETS, "stream", other))
     with pytest.raises(InputError, match="is not in the stream"):
         list(unpack(PACKETS[1:5], "stream"))
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import cast
 
 from footfall.compiler.regrid import resized
 from footfall.compiler.stateless import without_states
@@ -21,7 +20,7 @@ _GRID_STEP = 8
 @lru_cache(maxsize=16)
 def on_grid(model: Model, grid: tuple[int, int]) -> Model:
     """The same weights on `grid`. Raises `InputError` unless the model is fully convolutional."""
-    front_end = replace(model.front_end, grid=cast(Size, grid))
+    front_end = replace(model.front_end, grid=Size(*grid))
     if front_end == model.front_end:
         return model
     try:

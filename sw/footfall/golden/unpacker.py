@@ -2,13 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.golden.huffman import expand
-from footfall.spec.front_end import MAX_GRID_SIDE
+from footfall.spec.front_end import MAX_GRID_SIDE, FrontEnd
 from footfall.spec.model import Model
 from footfall.spec.view import View
 from footfall.spec.window import Window
@@ -21,7 +23,7 @@ _MAX_WAITING = 8 * TABLE_PERIOD
 def unpack(
     packets: Iterable[Packet], name: str, model: Model | None = None, *, blank_results: bool = False
 ) -> Iterator[Window]:
-    """The window of each frame packet. With `model`, frames made for another are refused.
+    """The window of each frame packet. With `model`, frames of another encoding are refused.
 
     Frames wait for their table, so a stream that starts between two tables loses nothing. Packets
     of results are refused, or with `blank_results` give a window whose frame is one empty cell.
@@ -33,14 +35,18 @@ def unpack(
     for packet in packets:
         if packet.kind == Kind.TABLE:
             tables[packet.header["identity"]] = CodeTable(packet.payload)
-        elif blank_results and packet.kind in (Kind.BOXES, Kind.DECISION):
+        elif blank_results and packet.is_window and packet.kind != Kind.FRAME:
             yield _window(packet, np.zeros((1, 1, 1), np.uint8))
         elif packet.is_window:
-            _check_fits(packet, name, model)
+            _check_fits(packet, name, model, None)
+            if model and packet.header["identity"] not in tables:
+                tables[model.table.identity(_front_end(packet, model))] = model.table
             waiting.append(packet)
         while waiting and (table := tables.get(waiting[0].header["identity"])):
             oldest = waiting.popleft()
-            yield _window(oldest, _frame(oldest, table, name))
+            frame = _frame(oldest, table, name)
+            _check_fits(oldest, name, model, table)
+            yield _window(oldest, frame)
         if len(waiting) > _MAX_WAITING:
             break
     if waiting:
@@ -50,14 +56,25 @@ def unpack(
         )
 
 
-def _check_fits(packet: Packet, name: str, model: Model | None) -> None:
+def _front_end(packet: Packet, model: Model) -> FrontEnd:
+    """The model's, on the packet's grid."""
+    return replace(model.front_end, grid=Size(packet.header["width"], packet.header["height"]))
+
+
+def _check_fits(packet: Packet, name: str, model: Model | None, table: CodeTable | None) -> None:
+    """An identity names a grid, an encoding and a table, so the table gives the encoding away."""
     if packet.kind != Kind.FRAME:
         raise InputError(f"{name}: these packets hold results, not frames. Use `footfall detect`.")
-    if model and packet.header["identity"] != model.frame_identity:
+    if not model:
+        return
+    front_end = _front_end(packet, model)
+    if packet.frame_shape != front_end.frame or (
+        table and table.identity(front_end) != packet.header["identity"]
+    ):
         channels, height, width, bits = packet.frame_shape
         raise InputError(
-            f"{name}: these packets ({width}x{height}, {channels} channels of {bits} bits) come "
-            f"from another front end or code table than that of the model {model.name}. "
+            f"{name}: these packets ({width}x{height}, {channels} channels of {bits} bits) hold "
+            f"another encoding than the {front_end.encoding.label} of the model {model.name}. "
             "Give the model that made them with --model."
         )
 

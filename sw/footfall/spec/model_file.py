@@ -203,7 +203,8 @@ def _lowered(
                 "A model file names its own encoding and classes. --encoding and --classes are "
                 "for a plain QONNX file."
             )
-        model = _model_of(network, **parts | ({"head": head} if head else {}))
+        parts["head"] = head or parts["head"]
+        model = _model_of(network, **parts)
     return graph_cache.pack(model.graph, json.dumps([_metadata(model), assumed]))
 
 
