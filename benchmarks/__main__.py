@@ -12,6 +12,7 @@ TOPICS = [
     "rtl",
     "backends",
     "commands",
+    "live",
     "growth",
     "tracking",
     "fusion",

@@ -18,8 +18,8 @@ LONG_MILLIONS = 100
 
 def _commands(folder: Path) -> dict[str, tuple[list[object], Callable[[], object]]]:
     """Each command's words, and the same work as a Python call. Later ones read earlier outputs."""
-    ends = ("raw", "ffp", "npy", "jsonl", "html")
-    raw, packets, npy, lines, page = (folder / f"a.{end}" for end in ends)
+    ends = ("raw", "ffp", "npy", "jsonl", "html", "mp4")
+    raw, packets, npy, lines, page, video = (folder / f"a.{end}" for end in ends)
 
     def detect(source: Path = raw, **choices: object) -> Callable[[], None]:
         return lambda: api.save_results(api.detect(source, **choices), lines)
@@ -49,6 +49,16 @@ def _commands(folder: Path) -> dict[str, tuple[list[object], Callable[[], object
         "detect --track": (
             ["detect", raw, "--track", "-o", lines],
             detect(stages=api.Stages(track=True)),
+        ),
+        "detect --video": (
+            ["detect", raw, "--video", video, "-o", lines],
+            lambda: api.save_results(api.with_video(api.detect(raw), raw, video), lines),
+        ),
+        "count": (
+            ["count", raw, "--count-line", "170,0,170,260", "--zone", "0,0,170,260"],
+            lambda: list(
+                api.count(raw, lines={"1": (170, 0, 170, 260)}, zones={"1": (0, 0, 170, 260)})
+            ),
         ),
         "eval": (["eval", raw], partial(api.evaluate, raw)),
         "report": (["report", raw, "-o", page], partial(api.report, raw, page)),

@@ -1,11 +1,39 @@
+import logging
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from footfall.cli.main import main
+from tests.programs import blocks, broker, browser, tab  # noqa: F401
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def footfall(capsys, tmp_path, monkeypatch):
+    """Runs a command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    yield run
+    # The command's own handler would keep later tests' notes from pytest.
+    logger = logging.getLogger("footfall")
+    logger.handlers, logger.propagate = [], True
 
 
 @pytest.fixture(scope="session")

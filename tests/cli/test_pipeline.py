@@ -10,7 +10,8 @@ import pytest
 
 from footfall import api
 from footfall.events.writers import write_events
-from footfall.report.pictures import PALETTE
+from footfall.report.overlay import FIRST_BOX, LINE, PALETTE
+from tests import doorway
 
 
 def lines(text):
@@ -96,7 +97,22 @@ def test_video_has_a_picture_a_window_with_boxes_on(footfall, street, name, from
     with av.open(name) as video:
         pictures = [frame.to_ndarray(format="rgb24") for frame in video.decode()]
     assert len(pictures) == 10
-    assert (np.abs(pictures[5].astype(int) - PALETTE[10]).max(axis=-1) < 40).sum() > 200
+    assert (np.abs(pictures[5].astype(int) - PALETTE[FIRST_BOX]).max(axis=-1) < 40).sum() > 200
+
+
+@pytest.mark.usefixtures("blocks")
+def test_video_draws_a_line_its_direction_and_its_running_count(footfall):
+    write_events(Path("a.npz"), [doorway.walks(1)], doorway.SENSOR)
+    footfall(
+        "detect", "a.npz", "--no-denoise", "--count-line", "in=80,0,80,120", "--video", "a.gif"
+    )
+    with av.open("a.gif") as video:
+        first, second, *_, last = (
+            (frame.to_ndarray(format="rgb24") == PALETTE[LINE]).all(axis=-1)
+            for frame in video.decode()
+        )
+    assert first[30:, 320].all() and first[240, 320:345].all() and not first[240, :315].any()
+    assert (first[:18] == second[:18]).all() and (first[:18] != last[:18]).any()
 
 
 def test_a_damaged_packet_file_loses_one_window_and_says_so(footfall, street):

@@ -13,6 +13,7 @@ from footfall.cli.main import COMMANDS, make_app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIALS = [page for page in PAGES if page.name.startswith("tutorial-")]
 
 
 def blocks(page, language):
@@ -30,7 +31,22 @@ def walk(tmp_path_factory):
     return folder
 
 
-@each(page for page in PAGES if blocks(page, "python"))
+@each(TUTORIALS)
+def test_a_tutorial_runs_from_top_to_bottom(page, footfall):
+    """Its `console` blocks need a camera, a board or root."""
+    names, steps = {}, re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.S | re.M)
+    assert steps
+    for language, block in steps:
+        if language == "python":
+            exec(compile(block, page.name, "exec"), names)
+            continue
+        for line in block.replace("\\\n", " ").splitlines():
+            program, *words = shlex.split(line, comments=True)
+            done = footfall(*words)
+            assert (program, done.status) == ("footfall", 0), done.err
+
+
+@each(page for page in PAGES if blocks(page, "python") and page not in TUTORIALS)
 def test_python_examples_run(page, walk, tmp_path, monkeypatch):
     shutil.copytree(walk, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)

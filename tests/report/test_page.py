@@ -1,15 +1,20 @@
 import json
 import re
-import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from footfall import api
 from footfall.cli.main import main
-from footfall.events.errors import InputError
+from footfall.events.arrays import LABEL, Events
+from footfall.events.errors import IncompleteError, InputError
+from footfall.events.writers import write_events
 from footfall.golden.packetiser import result_packet
+from footfall.report import digest
 from footfall.runner.detector import Detector
+from tests import doorway
 
 NAME = "<img src=x onerror=alert(1)><!--<script>$data&amp;"
 BUILD = {
@@ -47,16 +52,19 @@ def test_the_figures_are_those_of_the_other_commands(walk, page, tmp_path):
     assert data["totals"]["packet_bytes"] == api.encode(walk, tmp_path / "a.ffp")
     assert data["timeline"]["people"] == [len(result.boxes) for result in api.detect(walk)]
     assert data["accuracy"]["rows"][0][:2] == ["AP50", f"{api.evaluate(walk)['ap50']:.3f}"]
+    scores = api.evaluate(walk)
+    mistakes = scores["labels"] - scores["hits"], scores["false_boxes"]
+    assert (data["totals"]["misses"], data["totals"]["false_boxes"]) == mistakes
     labels = np.load(walk.with_name(f"{NAME}_bbox.npy"))
     assert sum(len(frame["truth"]) for frame in data["frames"]) == len(labels)
 
 
-def test_a_long_recording_without_labels_makes_a_small_page(tmp_path):
+def test_a_long_recording_without_labels_has_all_its_windows(tmp_path):
     t = np.append(np.arange(700) * 40_000, 10**15)
     np.savez(tmp_path / "a.npz", t=t, x=t * 0, y=t * 0, p=t * 0, width=32, height=32)
     api.report(tmp_path / "a.npz", tmp_path / "a.html", model="presence")
     data = data_of(tmp_path / "a.html")
-    assert (data["totals"]["windows"], len(data["frames"]), data["accuracy"]) == (701, 351, None)
+    assert (data["totals"]["windows"], len(data["frames"]), data["accuracy"]) == (701, 701, None)
 
 
 @pytest.mark.parametrize("kind", ["frames", "results"])
@@ -89,38 +97,117 @@ def test_a_bad_build_or_output_is_refused(walk, tmp_path):
     assert not (tmp_path / "a.html").exists()
 
 
-def test_the_page_works_in_a_browser(page):
-    playwright = pytest.importorskip("playwright.sync_api")
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (chromium := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        tab = driver.chromium.launch(executable_path=chromium).new_page()
-        trouble = []
-        for event in ("pageerror", "dialog"):
-            tab.on(event, lambda what: trouble.append(what))
-        tab.on("request", lambda r: r.url.startswith(("data:", "file:")) or trouble.append(r.url))
-        tab.goto(page.as_uri())
+def pixels(tab, red, green, blue):
+    """Wait until the canvas has a pixel of this colour."""
+    image = "picture.getContext('2d').getImageData(0, 0, picture.width, picture.height)"
+    word = 255 << 24 | blue << 16 | green << 8 | red
+    tab.wait_for_function(f"() => new Uint32Array({image}.data.buffer).includes({word})")
 
-        def shows(red, green, blue):
-            """Wait until the canvas has a pixel of this colour."""
-            image = "picture.getContext('2d').getImageData(0, 0, 1100, 900)"
-            pixels = f"new Uint32Array({image}.data.buffer)"
-            tab.wait_for_function(
-                f"() => {pixels}.includes({255 << 24 | blue << 16 | green << 8 | red})"
+
+def in_view(tab):
+    box = tab.locator("#stage").bounding_box()
+    return box["y"] >= 0 and box["y"] + box["height"] <= tab.viewport_size["height"]
+
+
+def test_the_page_is_legible_and_its_address_holds_its_state(page, tab):
+    tab.goto(page.as_uri())
+    pixels(tab, 244, 247, 251)
+    assert tab.text_content("h1") == f"{NAME}.npz" and tab.locator("img").count() == 0
+    assert tab.text_content("#timing").startswith("</script><b>top.bin runs at 100 MHz, and miss")
+    assert "25.0%" in tab.text_content("#resources")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= tab.viewport_size["width"]
+    heights = "all => all.map((text) => text.getBoundingClientRect().height)"
+    assert min(tab.locator("svg text").evaluate_all(heights)) >= 12
+
+    tab.locator("figure svg").first.focus()
+    for key in ("End", "ArrowLeft", "ArrowLeft"):
+        tab.keyboard.press(key)
+    tab.click("#next")
+    tab.check("#removed")
+    tab.locator("#score").evaluate(
+        "s => (s.value = 0.1, s.dispatchEvent(new Event('input', {bubbles: true})))"
+    )
+    tab.wait_for_url("**score=0.1")
+    for leave in (tab.reload, lambda: (tab.goto("data:text/plain,away"), tab.go_back())):
+        leave()
+        pixels(tab, 176, 80, 106)
+        assert tab.text_content("#where").startswith(f"{NAME}.npz · 0.360 s")
+        assert tab.is_checked("#removed") and tab.is_visible("#score-notice")
+
+    tags = [each.bounding_box() for each in tab.locator(".tag").all()]
+    stage = tab.locator("#stage").bounding_box()
+    for n, tag in enumerate(tags):
+        assert stage["x"] - 1 <= tag["x"] <= stage["x"] + stage["width"] - tag["width"] + 1
+        for other in tags[:n]:
+            beside = (
+                tag["x"] + tag["width"] <= other["x"] or other["x"] + other["width"] <= tag["x"]
             )
+            assert beside or abs(tag["y"] - other["y"]) >= 16.9
+    assert tags
+    tab.click("#play")
+    expect(tab.locator("#where")).not_to_contain_text("0.360 s", timeout=30_000)
 
-        shows(255, 201, 51)
-        tab.check("#removed")
-        shows(255, 84, 112)
-        assert tab.text_content("h1") == f"{NAME}.npz"
-        assert tab.text_content("#where").startswith(f"{NAME}.npz · 0.04 s")
-        assert tab.text_content("#timing").startswith(
-            "</script><b>top.bin runs at 100 MHz, and miss"
-        )
-        assert "25.0%" in tab.text_content("#resources")
-        assert tab.locator("img").count() == 0
-        assert tab.locator("svg").count() == 5
-        tab.click("#play")
-        playwright.expect(tab.locator("#where")).not_to_contain_text("0.04 s", timeout=30_000)
-        assert trouble == []
+
+@pytest.fixture(scope="module", params=[None, 0.8])
+def long_run(request, tmp_path_factory):
+    """A crowd, again and again on a clock that does not start at 0, with room for few pictures."""
+    folder = tmp_path_factory.mktemp("crowd")
+    crowd = api.open_input(
+        api.simulate(folder / "a.npz", scenario="crowd", seconds=1.2, size=(192, 144), grey=False)[
+            0
+        ]
+    )
+    events = crowd.read()
+    again = (replace(events, t=events.t + 1_800_000_000 + n * 1_600_000) for n in range(20))
+    write_events(folder / "long.npz", again, crowd.size)
+    lines = [(x, 0, x, 144) for x in range(16, 192, 16)]
+    arguments = {
+        "options": api.Options(min_score=request.param),
+        "stages": api.Stages(count_lines=lines),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(digest, "MAX_FRAMES", 400)
+        api.report(folder / "long.npz", folder / "long.html", **arguments)
+    return folder / "long.html", list(api.detect(folder / "long.npz", **arguments))
+
+
+@pytest.mark.usefixtures("blocks")
+def test_a_folder_lists_each_file_its_mistakes_and_its_failures(tab, tmp_path):
+    for name, shift in (("day1/a", 0), ("day2/a", 60)):
+        write_events(tmp_path / f"{name}.npz", [doorway.walks(1)], doorway.SENSOR)
+        boxes = [
+            ((n + 1) * 40_000, doorway.LEFTS[n] - shift * (n == 9), 30, 24, 60, 0, 1, 1)
+            for n in range(15)
+        ]
+        np.save(tmp_path / f"{name}_bbox.npy", np.array(boxes, LABEL))
+    (tmp_path / "day2/bad.npz").write_text("PK\3\4")
+    with pytest.raises(IncompleteError, match="1 of 3"):
+        api.report(tmp_path, tmp_path / "a.html", options=doorway.OPTIONS)
+    tab.goto((tmp_path / "a.html").as_uri())
+    _, bad, worst, good = (
+        row.split("\t") for row in tab.locator("#file-list tr").all_inner_texts()
+    )
+    assert (worst, good) == (["day2/a.npz", "15", "1", "1"], ["day1/a.npz", "15", "0", "0"])
+    assert bad[0].startswith("day2/bad.npz") and tab.is_visible("#failures")
+    tab.locator("#file-list button").first.click()
+    expect(tab.locator("#where")).to_contain_text(
+        "0.400500 s · 1 found · 1 missed label · 1 false box"
+    )
+    expect(tab.locator("#stage .missed, #stage .wrong")).to_have_count(2)
+
+
+def test_the_settings_and_the_player_show_the_view_and_the_windows(tab, tmp_path):
+    hot = Events.of(np.arange(0, 600_000, 100), np.full(6000, 90), np.full(6000, 20), np.ones(6000))
+    events = Events.join([doorway.walks(1), hot])
+    options = api.Options(
+        size=doorway.SENSOR, rotate=90, roi=(20, 10, 120, 100), hot_pixels=True, window_events=500
+    )
+    write_events(tmp_path / "a.npz", [events[np.argsort(events.t, kind="stable")]], doorway.SENSOR)
+    api.report(tmp_path / "a.npz", tmp_path / "a.html", options=options)
+    tab.goto((tmp_path / "a.html").as_uri())
+    for text in ("ends at 500 events", "turned 90° clockwise", "120x100 at 20,10", "1 masked"):
+        assert text in tab.text_content("#settings")
+    ring, stage = tab.locator(".hot-pixel"), tab.locator("#stage").bounding_box()
+    place = [float(ring.get_attribute(name)) * 120 / stage["width"] for name in ("cx", "cy")]
+    assert place == pytest.approx([99.5, 90.5], abs=0.5) and stage["height"] > stage["width"]
+    assert tab.locator(".region").count() == 1

@@ -9,6 +9,7 @@ import subprocess
 import sysconfig
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 from filelock import FileLock
@@ -90,20 +91,25 @@ def _prefix(simulator: Simulator) -> Path:
     return cache_folder("simulators") / _TOOLS[simulator].folder
 
 
-def _install(simulator: Simulator) -> None:
+def install_packages(wanted: list[str], prefix: Path) -> None:
+    """From conda-forge, without root. Its errors are rattler's, which share no base class."""
     import rattler
 
-    async def install() -> None:
+    async def install(downloads: Path) -> None:
         records = await rattler.solve(
             ["conda-forge"],
-            packages(simulator, sysconfig.get_platform()),
+            wanted,
             gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
 
+    with TemporaryDirectory(dir=prefix.parent) as downloads:
+        asyncio.run(install(Path(downloads)))
+
+
+def _install(simulator: Simulator) -> None:
     tool, prefix = _TOOLS[simulator], _prefix(simulator)
-    downloads = prefix.with_name("downloads")
     logging.getLogger(__name__).warning(
         "Installing %s from conda-forge into %s. This happens once, and downloads up to 250 MB.",
         tool.title,
@@ -111,12 +117,11 @@ def _install(simulator: Simulator) -> None:
     )
     shutil.rmtree(prefix, ignore_errors=True)
     try:
-        asyncio.run(install())
-    except Exception as error:  # rattler's errors share no base class
+        install_packages(packages(simulator, sysconfig.get_platform()), prefix)
+    except Exception as error:
         raise InputError(
             f"{tool.title} could not be installed from conda-forge: {error}\n"
             f"Check the network, or install {tool.title} {tool.least_version} or later yourself, "
             f"with {' and '.join(tool.needs)} on the path."
         ) from error
-    shutil.rmtree(downloads)
     (prefix / "complete").touch()

@@ -1,5 +1,6 @@
 # The public names and their homes: for type checkers, and for the lazy imports of __init__.py.
 from footfall.api.baselines import fit_baseline as fit_baseline
+from footfall.api.counting import count as count
 from footfall.api.demonstration import demo as demo
 from footfall.api.detection import detect as detect
 from footfall.api.environment import doctor as doctor
@@ -20,6 +21,8 @@ from footfall.api.packets import decode as decode
 from footfall.api.packets import encode as encode
 from footfall.api.packets import frames as frames
 from footfall.api.packets import save_frames as save_frames
+from footfall.api.periods import totals as totals
+from footfall.api.periods import write_totals as write_totals
 from footfall.api.recordings import convert as convert
 from footfall.api.recordings import info as info
 from footfall.api.reports import report as report
@@ -30,6 +33,7 @@ from footfall.api.training import train as train
 from footfall.events.open import open_recording as open_recording
 from footfall.events.recording import Recording as Recording
 from footfall.runner.batches.batch import Batch as Batch
+from footfall.runner.counting.counter import Crossing as Crossing
 from footfall.runner.inputs import open_input as open_input
 from footfall.runner.models import load_model as load_model
 from footfall.runner.options import Options as Options

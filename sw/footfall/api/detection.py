@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any, Unpack
 
 from footfall.events.errors import InputError
+from footfall.events.open import is_live
 from footfall.runner.batches.batch import Batch
 from footfall.runner.device import DeviceKeywords
 from footfall.runner.inputs import Input, Inputs, input_paths, names_collide, peeked
 from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
-from footfall.runner.run import open_run
+from footfall.runner.run import LiveResults, open_run
 from footfall.runner.stages import NO_STAGES, Stages
 from footfall.system.progress import Progress
 from footfall.vision.results import Result
@@ -36,10 +37,10 @@ def detect(
     """
     pipeline = Pipeline.of(model, options=options, stages=stages, **device)
     paths = input_paths(sources := peeked(sources), packets=True)
-    if paths is None:
-        return open_run(pipeline, sources, progress).results()  # type: ignore[arg-type]
-    if not paths:
-        return open_run(pipeline, None).results()
+    if not paths or (len(paths) == 1 and is_live(paths[0])):
+        source: Any = sources if paths is None else next(iter(paths), None)
+        run = open_run(pipeline, source, progress)
+        return LiveResults(run, run.results()) if run.live else run.results()
     if stages.frames and len(paths) > 1:
         raise InputError("A video belongs to one recording. Give --frames with a single input.")
     job = _Detect(pipeline, whole_paths=names_collide(paths))

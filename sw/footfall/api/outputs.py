@@ -6,13 +6,16 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
+from footfall.events.arrays import MAX_SIDE
 from footfall.events.errors import InputError
 from footfall.events.labels.guard import check_not_labels
+from footfall.events.open import is_live
 from footfall.runner.inputs import Inputs, input_files, input_paths, names_collide
 from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.run import LiveResults
 from footfall.runner.stages import NO_STAGES, Stages
-from footfall.system.output import until_failure, whole_file
+from footfall.system.output import until_failure, whole_file, write_stream
 from footfall.vision.results import Result
 
 ResultFormat = Literal["jsonl", "coco", "mot", "prophesee"]
@@ -33,7 +36,8 @@ def save_results(
     `classes` gives the order in which a format numbers them. In a folder, each of `recordings` gets
     a file, even if it has no result. The output never replaces labels, or any of `inputs`.
 
-    If a board fails midway, or some of the recordings do, the results so far are kept.
+    If a board fails midway, or some of the recordings do, the results so far are kept. The JSON
+    lines of a live source appear one by one.
     """
     path, recordings = Path(output), list(recordings)
     if format != "jsonl":
@@ -51,12 +55,9 @@ def save_results(
         return
     inputs = [*recordings, *inputs]
     check_not_labels(path, inputs)
-    with (
-        until_failure(results) as kept,
-        whole_file(path, inputs=inputs) as scratch,
-        scratch.open("w") as file,
-    ):
-        file.writelines(f"{result.to_json()}\n" for result in kept)
+    with until_failure(results) as kept:
+        lines = (f"{result.to_json()}\n".encode() for result in kept)
+        write_stream(path, lines, inputs=inputs, live=isinstance(results, LiveResults))
 
 
 def with_video(
@@ -70,31 +71,35 @@ def with_video(
 ) -> Iterator[Result]:
     """Pass on the results of `detect(sources)`, and write an `.mp4` or `.gif` with a picture each.
 
-    The sources are read a second time for their events. The video is whole once the results end.
+    Stored sources are read a second time for their events. The video is whole once the results end.
+    `stages` names the counting lines, which are drawn with their directions and counts.
     """
-    from footfall.report.video import CODECS, VideoWriter, painter
+    from footfall.report.pictures import file_painter, painter
+    from footfall.report.video import CODECS, VideoWriter
 
-    path, paths = Path(output), input_paths(sources, packets=True)
+    path, live = Path(output), results if isinstance(results, LiveResults) else None
     if path.suffix.lower() not in CODECS:
         raise InputError(f"{path}: a video's name ends in .mp4 or .gif.")
-    if paths is not None and not (paths and all(source.exists() for source in paths)):
-        raise InputError("A video needs recordings in files. Save the stream first.")
+    paths = [] if live else input_paths(sources, packets=True)
+    if not live and (paths == [] or is_live(sources) or any(map(is_live, paths or []))):
+        raise InputError("A video takes recordings in files, or the results of one live source.")
     inputs = input_files(paths or [], model=model, options=options, stages=stages)
     whole_paths = names_collide(paths or [])
     by_name: dict[str, Any] = {str(p) if whole_paths else p.name: p for p in paths or []}
+    live_painter = live and painter(live.run, MAX_SIDE)
 
     def drawn() -> Iterator[Result]:
         with (
             until_failure(results) as kept,
             whole_file(path, inputs=inputs) as scratch,
-            VideoWriter(scratch, options) as writer,
+            VideoWriter(scratch, options, stages) as writer,
         ):
             for name, group in groupby(kept, lambda result: result.source):
-                picture_of = painter(by_name.get(name, sources), model, options)
+                painter_of = live_painter or file_painter(by_name.get(name, sources), options)
                 for result in group:
-                    writer.add(picture_of(result), result)
                     yield result
+                    writer.add(painter_of(result)(), result)
             if not writer.count:
                 raise InputError(f"{path}: not written, since the input holds no event.")
 
-    return drawn()
+    return LiveResults(live.run, drawn()) if live else drawn()

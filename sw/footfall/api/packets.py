@@ -18,7 +18,7 @@ from footfall.runner.packet_files import check_packet_options, read_packets
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.run import EventRun
 from footfall.spec.window import Window
-from footfall.system.output import whole_file
+from footfall.system.output import whole_file, write_stream
 from footfall.system.progress import Progress
 
 
@@ -56,12 +56,17 @@ def encode(
     on_chip = pipeline.device.on_chip
     packets = run.packets() if on_chip else frame_packets(run.windows(), pipeline.model)
     inputs = input_files([recording.path], model=model, board=device.get("board"), options=options)
-    with whole_file(Path(output), inputs=inputs) as scratch, scratch.open("wb") as file:
-        size = sum(file.write(packet.to_bytes()) for packet in packets)
+    size = 0
+
+    def pieces() -> Iterator[bytes]:
+        nonlocal size
+        for packet in packets:
+            size += len(data := packet.to_bytes())
+            yield data
         if not size:
-            raise InputError(
-                f"{recording.name}: it holds no event, so there is no packet to write."
-            )
+            raise InputError(f"{run.name}: it holds no event, so there is no packet to write.")
+
+    write_stream(Path(output), pieces(), inputs=inputs, live=run.live)
     return size
 
 

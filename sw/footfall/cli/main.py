@@ -20,6 +20,8 @@ COMMANDS = {
     # Each one's module in `commands`, with a function `command` or a group `app`.
     "demo": "detection.demo",
     "detect": "detection.detect",
+    "count": "counting.count",
+    "totals": "counting.totals",
     "verify": "hardware.verify",
     "eval": "detection.eval",
     "report": "detection.report",

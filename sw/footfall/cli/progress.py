@@ -22,7 +22,7 @@ class Notes(logging.Handler):
 
 @contextmanager
 def progress_bar(what: str) -> Iterator[Callable[[float], None]]:
-    """Yield a function that takes the fraction done. Quick work shows nothing.
+    """Yield a function that takes the fraction done. Quick work and live sources show none.
 
     A terminal gets a bar, and a log gets a line now and then.
     """
@@ -33,7 +33,7 @@ def progress_bar(what: str) -> Iterator[Callable[[float], None]]:
         nonlocal bar, due
         if bar is not None:
             bar.update(min(fraction, 1.0) - bar.n)
-        elif time.monotonic() < due:
+        elif time.monotonic() < due or not 0 < fraction < 1:
             return
         elif terminal:
             from tqdm import tqdm

@@ -1,17 +1,36 @@
-"""The options for tracking, fusion and baselines, which detect, eval and report share."""
+"""The options for tracking, fusion and baselines, which the commands that detect share."""
 
 import functools
 import inspect
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from footfall.cli.options import gathering, parse_duration_us, parse_four_integers
+from footfall.cli.options import gathering, parse_duration_us
 
 
 def _parse_offset_us(text: str) -> int:
     return parse_duration_us(text.lstrip("+-")) * (-1 if text.startswith("-") else 1)
+
+
+def parse_named_numbers(text: str) -> tuple[str | None, tuple[int, ...]]:
+    """`door=170,0,170,260`, or the numbers alone. The name is all before the last `=`."""
+    name, sign, numbers = text.rpartition("=")
+    if not re.fullmatch(r"\s*\d{1,9}((\s*[,;]\s*|\s+)\d{1,9}){3,}\s*", numbers):
+        raise typer.BadParameter(
+            f"write whole numbers with commas between, after any NAME=, not {text!r}"
+        )
+    return name.strip() if sign else None, tuple(map(int, re.findall(r"\d+", numbers)))
+
+
+def named(shapes: list[Any], option: str) -> dict[str, tuple[int, ...]]:
+    """One without a name goes by its number, from 1."""
+    names = [str(n) if name is None else name for n, (name, _) in enumerate(shapes, 1)]
+    if len(set(names)) < len(names):
+        raise typer.BadParameter(f"give each {option} a name of its own")
+    return {name: numbers for name, (_, numbers) in zip(names, shapes, strict=True)}
 
 
 _tracking = functools.partial(typer.Option, rich_help_panel="Tracking")
@@ -31,8 +50,8 @@ _OPTIONS: dict[str, Any] = {
         list[object] | None,
         _tracking(
             "--count-line",
-            parser=parse_four_integers,
-            metavar="X1,Y1,X2,Y2",
+            parser=parse_named_numbers,
+            metavar="[NAME=]X1,Y1,X2,Y2",
             help="Count people who cross this line. Drawn downwards, forward is to the right.",
         ),
     ],
@@ -72,6 +91,8 @@ _OPTIONS: dict[str, Any] = {
 def _stages(**values: Any) -> object:
     from footfall.runner.stages import Stages
 
+    lines = named(values["count_lines"] or [], "--count-line")
+    values |= {"count_lines": tuple(lines.values()), "line_names": tuple(lines)}
     return Stages(**{name: value for name, value in values.items() if value is not None})
 
 

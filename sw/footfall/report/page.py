@@ -1,11 +1,11 @@
-"""The report as one self-contained HTML file."""
+"""The report and the live page, each as one self-contained HTML file."""
 
 import html
 import json
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, Literal
 
 from footfall.events.errors import InputError, naming
 
@@ -33,11 +33,15 @@ def read_build(path: Path) -> dict[str, Any]:
     return summary
 
 
-def render_page(title: str, data: dict[str, Any]) -> str:
-    def part(suffix: str) -> str:
-        return (files("footfall.report") / "static" / f"report.{suffix}").read_text("utf-8")
+def render_page(page: Literal["report", "live"], title: str, data: dict[str, Any]) -> bytes:
+    def read(name: str) -> str:
+        return (files("footfall.report") / "static" / name).read_text("utf-8")
 
-    # With no "<" in it, nothing in the data can end its script element.
-    text = json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
-    parts = {"title": html.escape(title), "style": part("css"), "script": part("js"), "data": text}
-    return Template(part("html")).substitute(parts)
+    parts = {
+        "title": html.escape(title),
+        "style": read("style.css"),
+        "script": read("drawing.js") + read(f"{page}.js"),
+        # With no "<" in it, nothing in the data can end its script element.
+        "data": json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c"),
+    }
+    return Template(read(f"{page}.html")).substitute(parts).encode(errors="replace")

@@ -1,77 +1,124 @@
-"""Pictures of events with results drawn on them, in a small fixed palette."""
+"""Pictures of windows, a code for each pixel: 0, 1 to 4 for OFF, 5 to 8 for ON, 9 for removed."""
+
+import base64
+import io
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
-from footfall.events.arrays import Events, Size
+from footfall.events.arrays import MAX_SIDE, Events, Size
+from footfall.events.cursor import EventCursor
+from footfall.golden.unpacker import unpack
+from footfall.runner.inputs import Input, is_packet_file, open_input
+from footfall.runner.options import Options
+from footfall.runner.packet_files import read_packets
+from footfall.runner.run import EventRun, PacketRun, Run
 from footfall.spec.window import Window
+from footfall.spec.wire.packets import Packet
 from footfall.vision.results import Result
 
-_PAPER, _INK = (16, 20, 28), (235, 238, 242)
-_OFF, _ON = (64, 140, 255), (240, 244, 250)
-_MARKS = [(70, 230, 130), (255, 190, 60), (255, 110, 150), (90, 220, 240), (200, 150, 255)]
-_SHADES = 4
+SHADES = 4
+REMOVED = 2 * SHADES + 1
+MAX_PAGE_SIDE = 640
 
-PALETTE = np.zeros((256, 3), np.uint8)
-"""Paper, the shades of OFF, those of ON, ink, and the colours of boxes."""
-_FADE = np.linspace(0.4, 1, _SHADES)[:, None]
-PALETTE[: 2 * _SHADES + 2 + len(_MARKS)] = np.vstack(
-    [_PAPER, *(_FADE * colour + (1 - _FADE) * _PAPER for colour in (_OFF, _ON)), _INK, *_MARKS]
-)
-_INK_INDEX = 2 * _SHADES + 1
+Picture = NDArray[np.uint8]
+Painter = Callable[[], Picture]
+"""Draws one window when it is called. Most windows of a report or a live page never are."""
+
+_GREYS = np.repeat(np.arange(REMOVED + 1, dtype=np.uint8) * 16, 3).tobytes()
 
 
-def canvas_for(sensor: Size) -> Size:
-    """The sensor's size, enlarged by a whole factor if small. Video codecs want even sides."""
-    factor = max(720 // max(sensor), 1)
-    return Size(*(side * factor + side * factor % 2 for side in sensor))
+def painter(run: Run, max_side: int = MAX_PAGE_SIDE) -> Callable[[Result], Painter]:
+    """What gives a painter for each of a run's results. It must be given them all, in order."""
+    if isinstance(run, PacketRun):
+        return _frame_painter(run.packets(), run.name, max_side)
+    assert isinstance(run, EventRun)
+    return event_painter(EventCursor(run.chunks()), run.recording.size, max_side)
 
 
-def events_picture(events: Events, sensor: Size) -> Image.Image:
-    """Each pixel takes the colour of the polarity that fired more, and brightens with the count."""
-    area = sensor.width * sensor.height
-    places = events.p * np.int64(area) + events.y * np.int64(sensor.width) + events.x
-    off, on = np.bincount(places, minlength=2 * area).reshape(2, sensor.height, sensor.width)
-    return _shaded(off, on)
+def file_painter(source: Input, options: Options) -> Callable[[Result], Painter]:
+    """The same at full size, from a second pass over a stored source."""
+    if is_packet_file(source):
+        return _frame_painter(read_packets(Path(str(source))), str(source), MAX_SIDE)
+    recording = open_input(source, options)
+    return event_painter(EventCursor(recording.chunks()), recording.size, MAX_SIDE)
 
 
-def frame_picture(window: Window) -> Image.Image:
+def _frame_painter(
+    packets: Iterable[Packet], name: str, max_side: int
+) -> Callable[[Result], Painter]:
+    windows = unpack(packets, name, None, blank_results=True)
+    return lambda _: partial(frame_picture, next(windows), max_side)
+
+
+def event_painter(
+    cursor: EventCursor, sensor: Size, max_side: int = MAX_PAGE_SIDE
+) -> Callable[[Result], Painter]:
+    return lambda result: partial(
+        events_picture, cursor.between(result.t_start_us, result.t_end_us), sensor, max_side
+    )
+
+
+def events_picture(pieces: list[Events], sensor: Size, max_side: int) -> Picture:
+    """Each pixel takes the colour of the polarity that fired more, and brightens with the count.
+
+    A polarity of 2 or 3 marks an event that the front end removed.
+    """
+    shrink, size = _shrunk(sensor, max_side)
+    counts, cell_of = np.zeros((*size[::-1], 3), np.uint8), np.arange(max(sensor)) // shrink
+    for events in pieces:
+        _count(counts, cell_of, events.x, events.y, events.p)
+    return _shaded(counts)
+
+
+def frame_picture(window: Window, max_side: int) -> Picture:
     """A frame's first and last channels, turned back and laid over its region of the sensor."""
     view, off, on = window.view, window.frame[0], window.frame[-1]
-    planes = np.stack([off.T, on.T] if view.transpose else [off, on]).astype(np.int64)
-    planes = planes[:, :: -1 if view.mirror_y else 1, :: -1 if view.mirror_x else 1]
-    picture = Image.new("P", view.sensor)
-    picture.paste(_shaded(*planes).resize(view.roi[2:], Image.Resampling.NEAREST), view.roi[:2])
-    return picture
+    counts = np.stack([off, on, np.zeros_like(on)], axis=-1)
+    counts = counts.swapaxes(0, 1) if view.transpose else counts
+    counts = counts[:: -1 if view.mirror_y else 1, :: -1 if view.mirror_x else 1]
+    cells, picture = Image.fromarray(_shaded(counts.copy())), Image.new("L", view.sensor)
+    picture.paste(cells.resize(view.roi[2:], Image.Resampling.NEAREST), view.roi[:2])
+    return np.asarray(picture.resize(_shrunk(view.sensor, max_side)[1], Image.Resampling.NEAREST))
 
 
-def with_result(picture: Image.Image, result: Result, canvas: Size, caption: str) -> Image.Image:
-    """The picture scaled to the canvas, with the boxes or the decision and a caption."""
-    scale = min(canvas.width / picture.width, canvas.height / picture.height)
-    size = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
-    page = Image.new("P", canvas)
-    page.paste(picture.resize(size, Image.Resampling.NEAREST))
-    page.putpalette(PALETTE.tobytes())
-    draw, font = ImageDraw.Draw(page), ImageFont.load_default(14)
-
-    def label(x: float, y: float, text: str, colour: int) -> None:
-        corner = x, max(y, 0)
-        draw.rectangle([*corner, x + font.getlength(text) + 7, corner[1] + 17], fill=colour)
-        draw.text((x + 4, corner[1]), text, fill=0, font=font)
-
-    for x, y, w, h, score, track_id, class_name in result.boxes or ():
-        colour = _INK_INDEX + 1 + (track_id or 0) % len(_MARKS)
-        draw.rectangle([v * scale for v in (x, y, x + w, y + h)], outline=colour, width=2)
-        words = class_name, track_id is not None and f"#{track_id}", f"{score:.2f}"
-        label(x * scale, y * scale - 17, " ".join(word for word in words if word), colour)
-    if result.person:
-        label(0, 0, f"person {result.score:.2f}", _INK_INDEX + 1)
-    draw.text((6, canvas.height - 20), caption, fill=_INK_INDEX, font=font)
-    return page
+def to_png(picture: Picture) -> str:
+    """In base64. A pixel's grey is 16 times its code, and the page gives it its colour."""
+    image, file = Image.frombytes("P", picture.shape[::-1], picture.tobytes()), io.BytesIO()
+    image.putpalette(_GREYS)
+    image.save(file, "PNG", compress_level=4)
+    return base64.b64encode(file.getvalue()).decode()
 
 
-def _shaded(off: NDArray[np.int64], on: NDArray[np.int64]) -> Image.Image:
-    shade = np.minimum(off + on, _SHADES)
-    indices = np.where((on >= off) & (shade > 0), shade + _SHADES, shade).astype(np.uint8)
-    return Image.frombytes("P", indices.shape[::-1], indices.tobytes())
+def _shrunk(sensor: Size, max_side: int) -> tuple[int, Size]:
+    shrink = -(-max(sensor) // max_side)
+    return shrink, Size(*(-(-side // shrink) for side in sensor))
+
+
+@njit(cache=True, nogil=True)
+def _count(
+    counts: Picture,
+    cell_of: NDArray[np.int64],
+    x: NDArray[np.uint16],
+    y: NDArray[np.uint16],
+    p: Picture,
+) -> None:
+    for n in range(len(p)):
+        row, column, kind = cell_of[y[n]], cell_of[x[n]], min(int(p[n]), 2)
+        counts[row, column, kind] += counts[row, column, kind] < 255
+
+
+@njit(cache=True, nogil=True)
+def _shaded(counts: Picture) -> Picture:
+    flat = counts.reshape(-1)
+    picture = np.empty(len(flat) // 3, np.uint8)
+    for n in range(len(picture)):
+        off, on, removed = flat[3 * n], flat[3 * n + 1], flat[3 * n + 2]
+        shade = min(np.int32(off) + np.int32(on), SHADES)
+        picture[n] = shade + SHADES * (on >= off) if shade else REMOVED * (removed > 0)
+    return picture.reshape(counts.shape[:2])

@@ -12,6 +12,7 @@ from footfall.events.recording import Recording
 from footfall.runner.models import SHIPPED, ModelLike, model_path
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.stages import NO_STAGES, Stages
+from footfall.system.stopping import stop_on_signal
 
 Input = str | os.PathLike[str] | Batch | Iterable[Batch] | Recording
 """A file, the name of a live source, events in memory, or an iterable of batches of them."""
@@ -71,4 +72,7 @@ def input_files(
 
 def open_input(source: Input, options: Options = DEFAULTS) -> Recording:
     """`open_recording`, with the size and the reading options taken from `options`."""
-    return open_recording(source, size=options.sensor, options=options.reading)
+    recording = open_recording(source, size=options.sensor, options=options.reading)
+    if recording.live:
+        stop_on_signal(recording.stop)
+    return recording

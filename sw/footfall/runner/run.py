@@ -40,7 +40,9 @@ def open_run(
                 "Give a recording or a folder, or a board with --backend board --port PORT."
             )
         options = replace(pipeline.options, min_score=pipeline.detector_score)
-        return PacketRun(pipeline, sensor_packets(pipeline.device, pipeline.model, options), port)
+        return PacketRun(
+            pipeline, sensor_packets(pipeline.device, pipeline.model, options), port, live=True
+        )
     if is_packet_file(source):
         from footfall.runner.packet_files import check_fits_packets, read_packets
 
@@ -59,6 +61,9 @@ class Run(ABC):
         self.pipeline = pipeline
         self.name = name
         """The `source` of its results."""
+        self.view: View | None = None
+        """Packets tell it only with their first window."""
+        self.live = False
         self.detector = Detector(
             pipeline.model, backend=pipeline.device.backend, min_score=pipeline.detector_score
         )
@@ -113,7 +118,8 @@ class EventRun(Run):
         super().__init__(pipeline, recording.name)
         self.recording = recording
         self.settings = pipeline.options.settings(pipeline.front_end, recording)
-        self._chunks = Tee(reporting(recording.chunks(), recording, progress))
+        self.view, self.live = self.settings.view, recording.live
+        self._chunks = Tee(reporting(recording.chunks(), recording, progress), _one_silence)
 
     def chunks(self) -> Iterator[Events]:
         return self._chunks.branch()
@@ -191,11 +197,14 @@ class EventRun(Run):
 class PacketRun(Run):
     """The run of a packet file, or of a board's own sensor. Packets hold no events."""
 
-    def __init__(self, pipeline: Pipeline, packets: Iterable[Packet], name: str) -> None:
+    def __init__(
+        self, pipeline: Pipeline, packets: Iterable[Packet], name: str, *, live: bool = False
+    ) -> None:
         if pipeline.stages.fuses or pipeline.stages.frames or pipeline.baseline:
             raise InputError(f"{name}: fusion and baselines need a recording, not packets.")
         super().__init__(pipeline, name)
-        self._packets = Tee(packets)
+        self.live = live
+        self._packets = Tee(self._noting_view(packets))
 
     def packets(self) -> Iterator[Packet]:
         return self._packets.branch()
@@ -205,14 +214,40 @@ class PacketRun(Run):
             return self._tracked_packets(self.packets())
         return self._results_of_packets(self.packets())
 
+    def _noting_view(self, packets: Iterable[Packet]) -> Iterator[Packet]:
+        for packet in packets:
+            if not self.view and packet.is_window:
+                self.view = View.from_fields(packet.header)
+            yield packet
+
     def _tracked_packets(self, packets: Iterator[Packet]) -> Iterator[Result]:
         """The first window's header gives the tracker its view."""
         passed = []
         for packet in packets:
             passed.append(packet)
-            if packet.is_window:
+            if self.view:
                 results = self._results_of_packets(chain(passed, packets))
-                yield from tracked(results, self.pipeline, View.from_fields(packet.header), None)
+                yield from tracked(results, self.pipeline, self.view, None)
+
+
+class LiveResults(Iterator[Result]):
+    """The results of a live source. Whoever saves them must not wait for their end."""
+
+    def __init__(self, run: Run, results: Iterator[Result]) -> None:
+        self.run, self._results = run, results
+
+    def __next__(self) -> Result:
+        return next(self._results)
+
+    def close(self) -> None:
+        """Let go of the source, as a generator would."""
+        self.__dict__.clear()
+        self._results = iter(())
+
+
+def _one_silence(earlier: Events, later: Events) -> Events | None:
+    """Two chunks without events say no more than the later time."""
+    return None if len(earlier) or len(later) else earlier if later.until_us is None else later
 
 
 def _simulated(chip: "Chip", chunks: Iterable[Events]) -> Iterator[Packet]:

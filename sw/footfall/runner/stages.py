@@ -1,11 +1,22 @@
 """The options of the stages that run on the host, around a model."""
 
 import os
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from footfall.events.errors import InputError
+
+MAX_NAME = 64
+
+
+def check_name(name: str) -> None:
+    """Raises `InputError` unless this can name a line or a zone."""
+    if not (name.strip() and len(name) <= MAX_NAME) or any(
+        unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name
+    ):
+        raise InputError(f"A name has 1 to {MAX_NAME} printable characters, not {name[:80]!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +24,8 @@ class Stages:
     """Tracking, fusion with grey frames, and a baseline in place of the network.
 
     `track` gives boxes stable ids, under constant `motion` of `velocity` or of `turn` rate. Someone
-    who stops is kept for `keep_us`. `count_lines` holds segments (x1, y1, x2, y2) in sensor pixels.
+    who stops is kept for `keep_us`. `count_lines` holds segments (x1, y1, x2, y2) in sensor pixels,
+    which go by their `line_names` or else by their numbers, from 1.
 
     `fuse` joins the boxes of a frame detector: `frame_onnx`, or the footfall model `frame_model`,
     by default the one in use. The frames are the recording's own, or those of the video `frames`,
@@ -27,6 +39,7 @@ class Stages:
     motion: Literal["velocity", "turn"] | None = None
     keep_us: int | None = None
     count_lines: Sequence[Sequence[float]] = ()
+    line_names: Sequence[str] = ()
     fuse: bool = False
     frame_model: str | os.PathLike[str] | None = None
     frame_onnx: str | os.PathLike[str] | None = None
@@ -42,8 +55,19 @@ class Stages:
             raise InputError("--keep and --frame-tolerance take a time of 0 or more.")
         if any(len(line) != 4 or line[:2] == line[2:] for line in map(list, self.count_lines)):
             raise InputError("--count-line takes X1,Y1,X2,Y2, two different points.")
+        if self.line_names and not (
+            len(set(self.line_names)) == len(self.line_names) == len(self.count_lines)
+        ):
+            raise InputError("Give each counting line a name of its own.")
+        for name in self.line_names:
+            check_name(name)
         if self.frame_model and self.frame_onnx:
             raise InputError("There is one frame detector. Give --frame-model or --frame-onnx.")
+
+    @property
+    def named_lines(self) -> list[tuple[str, Sequence[float]]]:
+        names = self.line_names or map(str, range(1, len(self.count_lines) + 1))
+        return list(zip(names, self.count_lines, strict=True))
 
     @property
     def tracks(self) -> bool:

@@ -36,13 +36,14 @@ def tracked(
     )
     results = track(results, chunks, view, tracker)
     lines = lines_in(view, pipeline)
-    return _noting_totals(count_crossings(results, lines), lines) if lines else results
+    names = [name for name, _ in stages.named_lines]
+    return _noting_totals(count_crossings(results, lines), names) if lines else results
 
 
-def _noting_totals(results: Iterator[Result], lines: list[Line]) -> Iterator[Result]:
+def _noting_totals(results: Iterator[Result], names: list[str]) -> Iterator[Result]:
     last = None
     for last in results:
         yield last
     if last:
-        for line, counts in zip(lines, last.crossings, strict=True):
-            _log.info("%s: line %s: %d forward, %d backward", last.source, line, *counts)
+        for name, counts in zip(names, last.crossings, strict=True):
+            _log.info("%s: line %s: %d forward, %d backward", last.source, name, *counts)

@@ -1,8 +1,9 @@
-"""Output files that appear whole or not at all."""
+"""Output files that appear whole or not at all, or that grow with a live source."""
 
 import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -46,6 +47,34 @@ def whole_file(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
         if no_room or _SCRATCH in str(error.filename):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
+
+
+def write_stream(
+    path: Path, pieces: Iterable[bytes], *, inputs: Iterable[Path] = (), live: bool = False
+) -> None:
+    """Write a whole file or, from a `live` source, one that grows piece by piece.
+
+    A live file replaces an older one only with its first piece, and never ends inside a piece.
+    """
+    if not live:
+        with whole_file(path, inputs=inputs) as scratch, scratch.open("wb") as file:
+            file.writelines(pieces)
+        return
+    check_output(path, inputs)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pieces, size = iter(pieces), 0
+    pieces = chain(list(islice(pieces, 1)), pieces)
+    with path.open("wb", buffering=0) as growing:
+        for piece in pieces:
+            try:
+                done = 0
+                while done < len(piece):
+                    done += growing.write(piece[done:])
+            except OSError as error:
+                if path.is_file():
+                    growing.truncate(size)
+                raise OSError(error.errno, error.strerror, str(path)) from error
+            size += done
 
 
 @contextmanager

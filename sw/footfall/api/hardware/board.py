@@ -12,6 +12,7 @@ from footfall.boards.host import sensor_script
 from footfall.boards.host.loader import load
 from footfall.boards.host.serial_port import serial_ports
 from footfall.events.errors import CheckFailedError, InputError
+from footfall.events.open import is_live
 from footfall.runner.board import connect, recognise_model, sensor_packets
 from footfall.runner.device import BoardKeywords, Device
 from footfall.runner.inputs import Input, input_files, open_input
@@ -21,7 +22,7 @@ from footfall.runner.pipeline import Pipeline
 from footfall.runner.run import EventRun
 from footfall.spec.model import Design
 from footfall.spec.wire.packets import Packet
-from footfall.system.output import until_failure, whole_file
+from footfall.system.output import until_failure, write_stream
 from footfall.system.progress import Progress
 
 
@@ -143,12 +144,17 @@ def record(
         port, model, source=source, options=options, seconds=seconds, progress=progress, **device
     )
     windows = 0
+
+    def pieces(packets: Iterator[Packet]) -> Iterator[bytes]:
+        nonlocal windows
+        for packet in packets:
+            yield packet.to_bytes()
+            windows += packet.is_window
+
     try:
-        with until_failure(packets) as kept, whole_file(Path(output), inputs=inputs) as scratch:
-            with scratch.open("wb") as file:
-                for packet in kept:
-                    file.write(packet.to_bytes())
-                    windows += packet.is_window
+        with until_failure(packets) as kept:
+            live = source is None or is_live(source)
+            write_stream(Path(output), pieces(kept), inputs=inputs, live=live)
     except CheckFailedError as error:
         if not windows:
             raise

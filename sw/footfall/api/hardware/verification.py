@@ -3,19 +3,22 @@
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from footfall.boards.catalog import find_board
 from footfall.cosim.chip import Sent
-from footfall.cosim.diagnosis import Mismatch, diagnose, save_waves
+from footfall.cosim.diagnosis import Chunks, Mismatch, diagnose, save_waves
 from footfall.events.arrays import Events
 from footfall.events.errors import InputError
 from footfall.gateware.core import latency_cycles
 from footfall.golden.front_end.chain import windows
 from footfall.golden.packetiser import frame_packets, result_packet
+from footfall.runner.batches.spool import pack, unpack
 from footfall.runner.inputs import Inputs, input_files, input_paths, open_input, peeked
 from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
@@ -84,10 +87,12 @@ def verify(
     inputs: list = [sources] if paths is None else paths
     for done, source in enumerate(inputs):
         run = EventRun(pipeline, open_input(source, options), part_of(progress, done, len(inputs)))
-        total = _compare(run, total)
-        if total.mismatch:
-            if waves:
-                save_waves(run.chip(), run.recording.chunks, total.mismatch, Path(waves))
+        with _replayable(run) as (chunks, again):
+            total = _compare(run, chunks, again, total)
+            if total.mismatch:
+                if waves:
+                    save_waves(run.chip(), again, total.mismatch, Path(waves))
+                return total
             return total
     if not total.events:
         raise InputError("The input holds no event, so there is nothing to verify.")
@@ -96,10 +101,29 @@ def verify(
     return total
 
 
-def _compare(run: EventRun, before: Verification) -> Verification:
+@contextmanager
+def _replayable(run: EventRun) -> Iterator[tuple[Iterator[Events], Chunks]]:
+    """A run's events, and what gives them again to explain a mismatch. Live ones wait on disk."""
+    if not run.live:
+        yield run.chunks(), run.recording.chunks
+        return
+
+    def saving(chunks: Iterator[Events]) -> Iterator[Events]:
+        for events in chunks:
+            with path.open("ab") as file:
+                file.write(pack(filter(len, [events])))
+            yield events
+
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "events")
+        yield saving(run.chunks()), lambda: unpack(path.open("rb"))
+
+
+def _compare(
+    run: EventRun, for_chip: Iterator[Events], again: Chunks, before: Verification
+) -> Verification:
     """The totals after this run, or up to its first mismatch."""
-    chip, events, number, recording = run.chip(), 0, 0, run.recording
-    for_golden, for_chip = run.chunks(), run.chunks()
+    chip, events, number, for_golden = run.chip(), 0, 0, run.chunks()
 
     def counted() -> Iterator[Events]:
         nonlocal events
@@ -122,7 +146,7 @@ def _compare(run: EventRun, before: Verification) -> Verification:
             (window, packet), sent = ours or (None, None), sent or Sent(b"", [])
             data = packet.to_bytes() if packet else b""
             if data != sent.data:
-                found = diagnose(chip, recording.chunks, number, window, data, sent)
+                found = diagnose(chip, again, number, window, data, sent)
                 return replace(totals(), match=False, source=run.name, mismatch=found)
             number += bool(packet and packet.is_window)
         return totals()

@@ -1,104 +1,53 @@
-"use strict";
-// Text reaches the page only as text nodes, so nothing in a file's name is ever markup.
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
+// The report. `frames` are the windows that the player holds; `window` numbers all of the run's.
+const { frames, totals } = data;
 // Packets carry no counts of events.
-const hasEvents = data.totals.events > 0;
-const COLOURS = ["var(--first)", "var(--second)"];
-const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
-const whole = new Intl.NumberFormat("en").format;
-const percent = (part, all) => (all ? `${((100 * part) / all).toFixed(1)}%` : "none");
-const count = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
+const hasEvents = totals.events > 0, several = totals.recordings > 1;
+const SWITCHES = ["kept", "removed", "boxes", "labels"];
+const scene = new Scene(byId("stage")), followers = [];
+const indexOfWindow = new Map(frames.map((frame, index) => [frame.window, index]));
+const MISSES = data.presence ? ["missed window", "missed windows"] : ["missed label", "missed labels"];
+const FALSE = data.presence ? ["false alarm", "false alarms"] : ["false box", "false boxes"];
 
-function add(parent, tag, attributes = {}, ...children) {
-  const inSvg = tag === "svg" || parent instanceof SVGElement;
-  const node = inSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return parent.appendChild(node);
-}
+// On the recording's own clock, as `footfall detect` gives it.
+const seconds = (t_us, digits = 3) => `${(t_us / 1e6).toFixed(t_us % 1000 && digits === 3 ? 6 : digits)} s`;
+const moment = (frame) => (several ? `${frame.source}, ` : "") + seconds(frame.t_end_us);
 
-function fill(table, heading, rows) {
-  if (heading) {
-    const row = add(table, "tr");
-    for (const text of heading) add(row, "th", {}, text);
-  }
-  return rows.map((cells) => {
-    const row = add(table, "tr");
-    for (const text of cells) add(row, "td", {}, text);
-    return row;
-  });
-}
-
-// An axis maps values to 0..1, and names some of them.
-function linear(top) {
-  const unit = 10 ** Math.floor(Math.log10(top || 1));
-  const end = unit * [1, 2, 4, 6, 8, 10].find((step) => step * unit >= top);
-  return { at: (v) => v / end, ticks: [0, end / 2, end].map((v) => [v, short(v)]) };
-}
-
-function logarithmic(ticks) {
-  const low = Math.log(ticks[0]), span = Math.log(ticks.at(-1)) - low;
-  return {
-    at: (v) => Math.min(Math.max((Math.log(v) - low) / span, 0), 1),
-    ticks: ticks.map((v) => [v, String(v)]),
-  };
-}
-
-function chart(parent, title, [width, height], x, y, series) {
-  const figure = add(parent, "figure");
-  const caption = add(figure, "figcaption", {}, title);
-  const svg = add(figure, "svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title });
-  const [left, right, top, bottom] = [48, width - 28, 10, height - 22];
-  const px = (v) => left + x.at(v) * (right - left), py = (v) => bottom - y.at(v) * (bottom - top);
-  for (const [v, text] of y.ticks) {
-    add(svg, "line", { class: "rule", x1: left, x2: right, y1: py(v), y2: py(v) });
-    add(svg, "text", { x: left - 6, y: py(v) + 4, "text-anchor": "end" }, text);
-  }
-  for (const [v, text] of x.ticks) add(svg, "text", { x: px(v), y: height - 5, "text-anchor": "middle" }, text);
-  series.forEach(({ name, points }, n) => {
-    if (name) add(caption, "span", { style: `--colour: ${COLOURS[n]}` }, name);
-    const style = `stroke: ${COLOURS[n]}`;
-    add(svg, "polyline", { points: points.map(([u, v]) => `${px(u)},${py(v)}`).join(" "), style });
-    if (points.length === 1) add(svg, "circle", { cx: px(points[0][0]), cy: py(points[0][1]), r: 3, style: `fill: ${COLOURS[n]}` });
-  });
-  const fractionAt = (event) => {
-    const box = svg.getBoundingClientRect();
-    return (((event.clientX - box.left) / box.width) * width - left) / (right - left);
-  };
-  return { svg, px, top, bottom, fractionAt };
+function note(id, text) {
+  Object.assign(byId(id), { textContent: text, hidden: !text });
 }
 
 function showTotals() {
-  const { recordings, windows, events, kept, packet_bytes, with_people, dropped } = data.totals;
+  const { recordings, windows, events, kept, packet_bytes, with_people, dropped, failed, misses, false_boxes } = totals;
   byId("about").textContent = `${count(recordings, "recording")} · model ${data.model} · footfall ${data.version}`;
   const tiles = [
     [whole(windows), windows === 1 ? "window" : "windows"],
-    ...(hasEvents ? [[short(events), "events"], [percent(events - kept, events), "removed by the filters"]] : []),
+    ...(hasEvents ? [[short(events), "events"], [percent(events - kept, events), "of events removed"]] : []),
     [whole(Math.round(packet_bytes / (windows || 1))), "bytes a packet"],
     [percent(with_people, windows), "of windows with people"],
-    ...data.crossings.map(([forward, backward], n) => [`${forward} / ${backward}`, `over line ${n + 1}, forward / back`]),
   ];
+  if (data.accuracy) tiles.push([whole(misses), MISSES[1]], [whole(false_boxes), FALSE[1]]);
   if (dropped) tiles.push([whole(dropped), "events lost at the sensor port"]);
   for (const [value, name] of tiles) {
     const tile = add(byId("totals"), "div");
     add(tile, "b", {}, value);
     add(tile, "span", { class: "quiet" }, name);
   }
+  if (failed) note("failures", `${whole(failed)} of ${whole(recordings)} recordings could not be read or scored. They head the list of recordings.`);
   fill(byId("settings"), null, data.settings);
 }
 
-function showAccuracy({ rows, scored, curve, presence }) {
+function showAccuracy({ rows, scored, curve }) {
   byId("accuracy").hidden = false;
   byId("scored").textContent = scored;
   fill(byId("figures"), ["Figure", "Value", rows.some((row) => row[2]) ? "95% interval" : ""], rows);
   if (!curve) return;
-  const points = (xs, ys) => [{ points: xs.map((v, n) => [v, ys[n]]) }];
-  const size = [440, 260];
-  chart(byId("curves"), "Precision against recall", size, linear(1), linear(1), points(curve.recall, curve.precision));
-  const missed = points(curve.false_per_window.filter((v) => v <= 10), curve.recall.map((v) => 1 - v));
-  const title = `Miss rate against false ${presence ? "alarms per empty" : "boxes per"} window`;
-  chart(byId("curves"), title, size, logarithmic([0.001, 0.01, 0.1, 1, 10]), logarithmic([0.01, 0.1, 1]), missed);
+  const series = (xs, ys) => [{ points: xs.map((v, n) => [v, ys[n]]) }];
+  new Chart(byId("curves"), "Precision against recall", 200, { x: linear(1), y: linear(1), series: series(curve.recall, curve.precision) });
+  new Chart(byId("curves"), `Miss rate against false ${data.presence ? "alarms" : "boxes"}`, 200, {
+    x: logarithmic([0.001, 0.01, 0.1, 1, 10]),
+    y: logarithmic([0.01, 0.1, 1]),
+    series: series(curve.false_per_window.filter((v) => v <= 10), curve.recall.map((v) => 1 - v)),
+  });
 }
 
 function showBuild({ name, clock_mhz, fmax_mhz, resources }) {
@@ -114,116 +63,225 @@ function showBuild({ name, clock_mhz, fmax_mhz, resources }) {
   });
 }
 
-function showTimelines(seek) {
-  const { window: first, seconds, events, kept, packet_bytes, people } = data.timeline;
-  const last = Math.max(data.totals.windows - 1, 1);
-  const marks = [...new Set([0, 1, 2, 3, 4, 5].map((n) => Math.round((n * (first.length - 1)) / 5)))];
-  const name = (n) => (data.totals.recordings > 1 ? `#${first[n] + 1}` : `${short(seconds[n])} s`);
-  const x = { at: (v) => v / last, ticks: marks.map((n) => [first[n], name(n)]) };
-  const timelines = [
-    ["Events a second", { "from the sensor": events, "after the filters": kept }],
-    ["Bytes a packet", { "": packet_bytes }],
-    [data.presence ? "Person in view" : "People in view", { "": people }],
-  ].slice(hasEvents ? 0 : 1);
-  const cursors = timelines.map(([title, named]) => {
-    const series = Object.entries(named).map(([name, values]) => ({ name, points: values.map((v, n) => [first[n], v]) }));
-    const y = linear(Math.max(...Object.values(named).flat()));
-    const { svg, px, top, bottom, fractionAt } = chart(byId("timelines"), title, [920, 125], x, y, series);
-    svg.onclick = (event) => seek(fractionAt(event) * last);
-    return { px, line: add(svg, "line", { class: "cursor", y1: top, y2: bottom }) };
+// Each of `rows` starts with a window and its text, which becomes a link if the player has it.
+function fillLinks(id, heading, rows) {
+  const link = (window, text) => (indexOfWindow.has(window) ? button(text, () => jump(window)) : text);
+  const made = fill(byId(id), heading, rows.map(([window, text, ...rest]) => [link(window, text), ...rest]));
+  let marked = [];
+  followers.push((frame) => {
+    for (const row of marked) row.removeAttribute("aria-current");
+    marked = made.filter((_, n) => rows[n][0] === frame.window);
+    for (const row of marked) row.setAttribute("aria-current", "true");
   });
-  return (index) => {
-    for (const { px, line } of cursors) for (const end of ["x1", "x2"]) line.setAttribute(end, px(index));
-  };
+  return made;
 }
 
-function showPlayer() {
-  const { frames } = data, canvas = byId("picture"), position = byId("position"), pen = canvas.getContext("2d");
-  const scratch = document.createElement("canvas"), scratchPen = scratch.getContext("2d", { willReadFrequently: true });
-  const moveCursors = showTimelines((index) => {
-    const distances = frames.map((frame) => Math.abs(frame.window - index));
-    position.value = distances.indexOf(Math.min(...distances));
-    draw();
+function showCrossings() {
+  byId("crossings").hidden = false;
+  for (const line of data.lines) placeCard(byId("lines")).update(line, scene);
+  const rows = data.crossings.map(({ line, backward, ...when }) => {
+    const { name, points } = data.lines[line], way = backward ? "backward" : "forward";
+    return [when.window, moment(when), name, `${scene.arrowsOf(points)[Number(backward)]}\u00A0${way}`];
   });
+  if (rows.length) fillLinks("crossing-list", ["When", "Line", "Direction"], rows);
+  const all = data.lines.reduce((sum, line) => sum + line.forward + line.backward, 0);
+  if (rows.length < all) note("crossings-cut", `These are the first ${whole(rows.length)} of ${whole(all)}. footfall count lists them all.`);
+}
 
-  // A picture's red is 16 times its code: 1 to 4 for OFF, 5 to 8 for ON, 9 for removed only.
-  function paint(image) {
-    [scratch.width, scratch.height] = [image.width, image.height];
-    scratchPen.drawImage(image, 0, 0);
-    const pixels = scratchPen.getImageData(0, 0, image.width, image.height), dark = [13, 17, 23];
-    const shades = (colour) => [0.55, 0.7, 0.85, 1].map((k) => (byId("kept").checked ? colour.map((v) => v * k) : dark));
-    const colours = [dark, ...shades([63, 151, 255]), ...shades([244, 247, 251]), byId("removed").checked ? [255, 84, 112] : dark];
-    for (let at = 0; at < pixels.data.length; at += 4) pixels.data.set(colours[(pixels.data[at] + 8) >> 4], at);
-    scratchPen.putImageData(pixels, 0, 0);
-    pen.imageSmoothingEnabled = false;
-    pen.drawImage(scratch, 0, 0, canvas.width, canvas.height);
-  }
-
-  function outline([x, y, w, h], zoom, colour, dashes, text) {
-    Object.assign(pen, { strokeStyle: colour, fillStyle: colour, lineWidth: 3, font: "600 19px system-ui, sans-serif" });
-    pen.setLineDash(dashes);
-    pen.strokeRect(x * zoom, y * zoom, w * zoom, h * zoom);
-    if (!text) return;
-    const top = Math.max(y * zoom - 25, 0);
-    pen.fillRect(x * zoom - 1.5, top, pen.measureText(text).width + 12, 25);
-    pen.fillStyle = "#0d1117";
-    pen.fillText(text, x * zoom + 4, top + 19);
-  }
-
-  async function draw() {
-    const frame = frames[position.value], image = new Image(), least = Number(byId("score").value);
-    image.src = `data:image/png;base64,${frame.png}`;
-    await image.decode();
-    if (frame !== frames[position.value]) return;
-    const zoom = 1100 / Math.max(...frame.size);
-    [canvas.width, canvas.height] = frame.size.map((side) => Math.max(Math.round(side * zoom), 1));
-    paint(image);
-    if (byId("labels").checked) {
-      for (const box of frame.ignore) outline(box, zoom, "#7d8896", [3, 6]);
-      for (const box of frame.truth) outline(box, zoom, "#3ddc97", [10, 6]);
-    }
-    for (const [x1, y1, x2, y2] of data.lines) {
-      Object.assign(pen, { strokeStyle: "#d68cff", lineWidth: 3 });
-      pen.setLineDash([]);
-      pen.stroke(new Path2D(`M${x1 * zoom} ${y1 * zoom}L${x2 * zoom} ${y2 * zoom}`));
-    }
-    const boxes = frame.boxes.filter((box) => box[4] >= least);
-    if (byId("boxes").checked) {
-      for (const box of boxes) outline(box, zoom, "#ffc933", [], (box[5] ? `#${box[5]}  ` : "") + box[4].toFixed(2));
-    }
-    const found = data.presence ? `${frame.score >= least ? "a person" : "nobody"} (${frame.score.toFixed(2)})` : `${boxes.length} found`;
-    const filtered = [count(frame.events, "event"), `${percent(frame.events - frame.kept, frame.events)} removed`];
-    byId("where").textContent = [
-      frame.source, `${frame.seconds.toFixed(2)} s`, ...(hasEvents ? filtered : []), `a packet of ${count(frame.packet_bytes, "byte")}`, found,
-    ].join(" · ");
-    byId("score-text").textContent = least.toFixed(2);
-    moveCursors(frame.window);
-  }
-
-  let timer = null;
-  byId("play").onclick = () => {
-    const advance = () => {
-      position.value = (Number(position.value) + 1) % frames.length;
-      draw();
-    };
-    timer = timer ? clearInterval(timer) : setInterval(advance, data.period_ms);
-    byId("play").textContent = timer ? "Pause" : "Play";
+function showFiles() {
+  byId("files").hidden = false;
+  const labelled = Boolean(data.accuracy), number = (n) => (n === null ? "–" : whole(n));
+  const rows = data.recordings.map((file) => [
+    file.window, file.name, whole(file.windows), ...(labelled ? [file.misses, file.false_boxes] : [file.most_people]).map(number),
+  ]);
+  const made = fillLinks("file-list", ["File", "Windows", ...(labelled ? ["Missed", "False"] : ["Most people"])], rows);
+  data.recordings.forEach(({ failure }, n) => failure && add(made[n].firstChild, "div", { class: "quiet bad" }, failure));
+  byId("filter").oninput = () => {
+    const wanted = byId("filter").value.toLowerCase();
+    made.forEach((row, n) => (row.hidden = !data.recordings[n].name.toLowerCase().includes(wanted)));
   };
-  position.max = frames.length - 1;
-  position.value = data.first_frame;
-  Object.assign(byId("score"), { min: data.least_score, value: data.min_score });
-  byId("removed-switch").hidden = !hasEvents;
-  byId("boxes-switch").hidden = data.presence;
-  byId("labels-switch").hidden = !frames.some((frame) => frame.truth.length + frame.ignore.length);
-  byId("player").oninput = draw;
-  if (frames.length < data.totals.windows) {
-    byId("sampling").textContent = `The player holds ${whole(frames.length)} of the ${whole(data.totals.windows)} windows, in evenly spaced clips. The figures and charts cover them all.`;
+  if (rows.length < totals.recordings) note("files-cut", `These are the ${whole(rows.length)} of ${whole(totals.recordings)} with the most mistakes.`);
+}
+
+function showMistakes() {
+  const worst = data.mistakes.map((window) => frames[indexOfWindow.get(window)]).filter(Boolean);
+  byId("mistakes").hidden = !worst.length;
+  fillLinks("mistake-list", ["When", "Missed", "False"], worst.map((f) => [f.window, moment(f), whole(f.misses), whole(f.false_boxes)]));
+}
+
+// The axis counts windows, so that silence takes no room. Its marks are round times where they can be.
+function timeAxis({ first, t_us }) {
+  const last = Math.max(totals.windows - 1, 1), at = (v) => v / last;
+  const picks = [...new Set([0, 1, 2, 3, 4, 5].map((n) => Math.round((n * (first.length - 1)) / 5)))];
+  if (several) return { at, ticks: picks.map((n) => [first[n], `#${first[n] + 1}`]) };
+  const span = t_us.at(-1) - t_us[0], pace = span / (first.at(-1) || 1);
+  const even = span > 0 && t_us.every((t, n) => Math.abs(t - t_us[0] - first[n] * pace) < span / 200);
+  if (!even) return { at, ticks: picks.map((n) => [first[n], seconds(t_us[n], 2)]) };
+  const unit = 10 ** Math.floor(Math.log10(span / 6)), step = unit * [1, 2, 5, 10].find((k) => k * unit >= span / 6), ticks = [];
+  for (let t = Math.ceil(t_us[0] / step) * step; (t - t_us[0]) / pace <= last; t += step) {
+    ticks.push([(t - t_us[0]) / pace, seconds(t, clamp(6 - Math.floor(Math.log10(step)), 0, 6))]);
   }
+  return { at, ticks };
+}
+
+function showTimelines() {
+  const { timeline, peaks } = data, { first, run } = timeline, x = timeAxis(timeline);
+  const highest = run > 1 ? `A point is the highest of ${run} windows. ` : "";
+  byId("time-help").textContent = `${highest}Click a chart, or use the arrow keys on it, to move the player.`;
+  const charts = [
+    ["people", data.presence ? "Person in view" : "People in view", { "": timeline.people }],
+    hasEvents && ["events", "Events a second", { "from the sensor": timeline.events, kept: timeline.kept }],
+    ["packet_bytes", "Bytes a packet", { "": timeline.packet_bytes }],
+  ];
+  for (const [key, title, named] of charts.filter(Boolean)) {
+    const values = timeline[key], pointOf = (window) => Math.floor(window / run);
+    const windows = timeline.window.map((window, n) => (n === pointOf(peaks[key]) ? peaks[key] : window));
+    const series = Object.entries(named).map(([name, ys]) => ({ name, points: ys.map((v, n) => [windows[n], v]) }));
+    const chart = new Chart(byId("timelines"), title, 104, { x, y: linear(Math.max(...values)), series });
+    const { svg } = chart, go = (n) => jump(windows[clamp(n, 0, first.length - 1)]);
+    chart.caption.append(button("Go to the peak", () => jump(peaks[key])));
+    for (const [name, value] of Object.entries({ tabindex: 0, role: "slider", "aria-valuemin": 1, "aria-valuemax": totals.windows })) svg.setAttribute(name, value);
+    svg.onclick = (event) => {
+      // Height decides only among the points under the pointer, so that a narrow peak can be hit.
+      const { left, top } = svg.getBoundingClientRect();
+      const distances = windows.map((window, n) => {
+        const across = Math.abs(chart.px(window) + left - event.clientX);
+        return across > 3 ? 1000 + across : across + Math.abs(chart.py(values[n]) + top - event.clientY);
+      });
+      go(distances.indexOf(Math.min(...distances)));
+    };
+    svg.onkeydown = (event) => {
+      const here = pointOf(current().window), steps = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1, PageDown: -10, PageUp: 10 };
+      const target = event.key in steps ? here + steps[event.key] : { Home: 0, End: Infinity, Enter: pointOf(peaks[key]) }[event.key];
+      if (target === undefined) return;
+      event.preventDefault();
+      go(target);
+    };
+    followers.push((frame) => {
+      chart.point(frame.window);
+      svg.setAttribute("aria-valuenow", frame.window + 1);
+      svg.setAttribute("aria-valuetext", `${moment(frame)}: ${whole(values[pointOf(frame.window)])}`);
+    });
+  }
+}
+
+const current = () => frames[byId("position").value];
+
+function draw() {
+  const frame = current(), least = Number(byId("score").value), on = Object.fromEntries(SWITCHES.map((id) => [id, byId(id).checked]));
+  const moved = Math.abs(least - data.min_score) > 1e-9, passes = (score) => score >= (moved ? least : data.min_score);
+  const boxes = frame.boxes.map((box, n) => described(box, on.labels && frame.wrong?.includes(n) ? "wrong" : "box")).filter(({ box }) => passes(box[4]));
+  const labels = [
+    ...(frame.ignore ?? []).map((box) => ({ box, kind: "ignore" })),
+    ...(frame.truth ?? []).map((box, n) => (frame.missed.includes(n) ? { box, kind: "missed", text: "missed" } : { box, kind: "label" })),
+  ];
+  const places = data.lines.map((line, n) => ({
+    ...line,
+    note: `: ${frame.totals[n][0]} forward, ${frame.totals[n][1]} back`,
+    lit: frame.crossed.includes(n),
+  }));
+  const found = data.presence ? `${passes(frame.score) ? "a person" : "nobody"} (${frame.score.toFixed(2)})` : `${boxes.length} found`;
+  byId("where").textContent = [
+    frame.source, seconds(frame.t_end_us), found,
+    frame.misses && count(frame.misses, ...MISSES),
+    frame.false_boxes && count(frame.false_boxes, ...FALSE),
+    hasEvents && `${count(frame.events, "event")} in ${whole((frame.t_end_us - frame.t_start_us) / 1000)} ms, ${percent(frame.events - frame.kept, frame.events)} removed`,
+    `a packet of ${count(frame.packet_bytes, "byte")}`,
+  ].filter(Boolean).join(" · ");
+  byId("position").setAttribute("aria-valuetext", moment(frame));
+  byId("score-text").textContent = least.toFixed(2);
+  byId("score-notice").hidden = !moved;
+  scene.say(frame.png ? "" : "The page had no room for this window's events.");
+  for (const follow of followers) follow(frame);
+  const hide = { kept: !on.kept, removed: !on.removed };
+  scene.show({ view: data.views[frame.view], png: frame.png, hide, places, boxes: on.boxes ? boxes : [], labels: on.labels ? labels : [] });
+}
+
+// The address holds the moment and the switches, so that a reload or a link shows the same.
+let saving = null;
+function save() {
+  const state = new URLSearchParams({ window: current().window + 1 });
+  for (const id of SWITCHES) if (byId(id).checked !== byId(id).defaultChecked) state.set(id, Number(byId(id).checked));
+  if (!byId("score-notice").hidden) state.set("score", byId("score").value);
+  history.replaceState(null, "", `#${state}`);
+}
+
+// Browsers limit how often the address may change, so a run of changes is saved now and then.
+function changed() {
+  draw();
+  if (saving) return (saving.again = true);
+  save();
+  saving = {};
+  setTimeout(() => {
+    const { again } = saving;
+    saving = null;
+    if (again) changed();
+  }, 350);
+}
+
+function restore() {
+  const state = new URLSearchParams(location.hash.slice(1)), number = (name, usual) => (Number.isFinite(parseFloat(state.get(name))) ? parseFloat(state.get(name)) : usual);
+  const distances = frames.map((frame) => Math.abs(frame.window + 1 - number("window", data.first_window + 1)));
+  byId("position").value = distances.indexOf(Math.min(...distances));
+  for (const id of SWITCHES) byId(id).checked = number(id, byId(id).defaultChecked);
+  byId("score").value = number("score", data.min_score);
+  play(false);
   draw();
 }
 
+let timer = null;
+function play(on) {
+  clearInterval(timer);
+  timer = on ? setInterval(() => step(1), data.period_ms) : null;
+  byId("play").textContent = on ? "Pause" : "Play";
+}
+
+function step(by) {
+  byId("position").value = (Number(byId("position").value) + by + frames.length) % frames.length;
+  changed();
+}
+
+// A click is rare enough to be saved at once.
+function settle() {
+  play(false);
+  draw();
+  save();
+}
+
+function jump(window) {
+  byId("position").value = indexOfWindow.get(window);
+  settle();
+  const { top, bottom } = byId("stage").getBoundingClientRect();
+  if (top < 0 || bottom > innerHeight) byId("stage").scrollIntoView({ block: "nearest" });
+}
+
+function showPlayer() {
+  byId("position").max = frames.length - 1;
+  byId("score").min = data.least_score;
+  byId("play").onclick = () => (timer ? settle() : play(true));
+  for (const [id, by] of [["back", -1], ["next", 1]]) byId(id).onclick = () => (play(false), step(by));
+  byId("left").oninput = (event) => (event.target.type === "checkbox" ? (draw(), save()) : changed());
+  byId("left").onpointerup = byId("left").onkeyup = () => setTimeout(save);
+  const reset = button("Go back to that", () => ((byId("score").value = data.min_score), draw(), save()));
+  byId("score-notice").append(`The counts, the charts and the marks of mistakes stay at a score of ${data.min_score.toFixed(2)}. `, reset);
+  byId("removed-switch").hidden = !hasEvents;
+  byId("boxes-switch").hidden = data.presence;
+  byId("labels-switch").hidden = !data.accuracy;
+  if (frames.length < totals.windows) {
+    note("sampling", `The player holds ${whole(frames.length)} of the ${whole(totals.windows)} windows: those that the lists and charts lead to, and clips between. The figures cover them all.`);
+  }
+  addEventListener("hashchange", restore);
+  addEventListener("pageshow", (event) => event.persisted && restore());
+  restore();
+  showTimelines();
+  showMistakes();
+}
+
 showTotals();
-if (data.frames.length) showPlayer();
-else byId("player").hidden = byId("time").hidden = true;
+if (several || totals.failed) showFiles();
 if (data.accuracy) showAccuracy(data.accuracy);
 if (data.build) showBuild(data.build);
+if (frames.length) showPlayer();
+else byId("left").hidden = byId("time").hidden = true;
+if (data.lines.length) showCrossings();
+if (frames.length) draw();

@@ -1,0 +1,1 @@
+"""Commands that count people, and read the counts back."""
