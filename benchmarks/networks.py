@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import onnx
@@ -13,36 +13,47 @@ from qonnx.core.onnx_exec import execute_onnx
 from qonnx.util.cleanup import cleanup_model
 
 from benchmarks.timing import Row, cpu_seconds
-from footfall.compiler.exports.builder import OUTPUT, Builder, window
+from footfall.compiler.exports.builder import Builder, window
 from footfall.compiler.lowering import lower
 from footfall.golden.network import NetworkModel
 from footfall.runner.models import SHIPPED, load_model, model_path
-from footfall.spec.graph import FRAME, Convolution, Graph
+from footfall.spec.graph import FRAME, Convolution, Graph, Pool
 from footfall.vision.runtime import OnnxNetwork
 
 Network = Callable[[NDArray[np.uint8]], object]
 
 
 def float_network(graph: Graph) -> Network:
-    """The same layers as they would be before quantisation, under ONNX Runtime on one thread."""
-    build = Builder()
-    x = build.input(FRAME, np.float32, graph.input_shape)
+    """The same layers as they would be before quantisation, under ONNX Runtime on one thread.
+
+    Its state is an input and an output, as ours is. It must upsample nothing.
+    """
+    build, shapes = Builder(), {name: tensor.shape for name, tensor in graph.tensors.items()}
+    zeros = {state.name: np.zeros((1, *state.shape), np.float32) for state in graph.states}
+    made = {name: build.input(name, np.float32, shapes[name]) for name in (FRAME, *zeros)}
     for layer in graph.layers:
         if isinstance(layer, Convolution):
-            (term,) = layer.terms
-            scale = np.float32(np.abs(term.weights[0]).sum() + 1)
-            parameters = [(part / scale).astype(np.float32) for part in (term.weights, layer.bias)]
-            x = build.node("Conv", x, *parameters, **window(term))
+            parts, biases = [], [(layer.bias / 64).astype(np.float32)]
+            for term in layer.terms:
+                weights = (term.weights / (np.abs(term.weights[0]).sum() + 1)).astype(np.float32)
+                parts.append(
+                    build.node("Conv", made[term.source], weights, *biases, **window(term))
+                )
+                biases = []
+        elif isinstance(layer, Pool):
+            kind = "MaxPool" if layer.reduce == "max" else "AveragePool"
+            parts = [build.node(kind, made[layer.source], **window(layer))]
         else:
-            x = build.node(
-                "MaxPool" if layer.reduce == "max" else "AveragePool", x, **window(layer)
-            )
-        x = build.node("Relu", x) if layer.activation else x
-    model = build.model({OUTPUT: (x, graph.shapes[-1])}, np.float32)
+            factors = [[made[name] for name in product.factors] for product in layer.products]
+            parts = [reduce(partial(build.node, "Mul"), names) for names in factors]
+        x = reduce(partial(build.node, "Add"), parts)
+        made[layer.name] = build.node("Relu", x) if layer.activation else x
+    wanted = [output.source for output in graph.outputs] + [state.update for state in graph.states]
+    model = build.model({name: (made[name], shapes[name]) for name in wanted}, np.float32)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return lambda frame: session.run(None, {FRAME: frame[None].astype(np.float32)})[0][0]
+    return lambda frame: session.run(None, zeros | {FRAME: frame[None].astype(np.float32)})[0][0]
 
 
 def run() -> Iterator[Row]:
@@ -67,9 +78,16 @@ def _rows(name: str) -> Iterator[Row]:
     cleaned = clean()
 
     def execute(frame: NDArray[np.uint8]) -> object:
-        return execute_onnx(cleaned, {cleaned.graph.input[0].name: frame[None].astype(np.float32)})
+        given = [frame, *graph.zero_state]
+        names = [entry.name for entry in cleaned.graph.input]
+        return execute_onnx(
+            cleaned, {n: x[None].astype(np.float32) for n, x in zip(names, given, strict=True)}
+        )
 
-    ours, peer = seconds(OnnxNetwork(graph).run), seconds(float_network(graph))
+    ours, peer = (
+        seconds(partial(OnnxNetwork(graph).step, state=graph.zero_state)),
+        seconds(float_network(graph)),
+    )
     yield Row("Network, ONNX Runtime", name, 1, "frames", ours, "the same in float", peer)
     ours, peer = seconds(NetworkModel(graph).run, 50), seconds(execute, 3)
     yield Row("Network, golden", name, 1, "frames", ours, "qonnx executor", peer)

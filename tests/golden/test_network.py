@@ -8,7 +8,7 @@ from footfall.events.errors import InputError
 from footfall.golden.network import NetworkModel
 from footfall.spec.graph import FRAME, Convolution, Levels, Pool, Thresholds
 from tests.branching_graphs import branching_graph
-from tests.graphs import random_frames, random_graph
+from tests.graphs import Chain, random_frames, random_graph, signed, unsigned
 
 
 def patches(values, window, fill=0):
@@ -68,6 +68,24 @@ def test_each_layer_follows_its_definition(make, seed):
         for given, output in zip(outputs, graph.outputs, strict=True):
             np.testing.assert_array_equal(given, tensors[output.source])
         held = {one.name: tensors[one.update] for one in graph.states}
+
+
+@pytest.mark.parametrize(("weight", "bits"), [(7, 4), (-8, 4), (127, 5), (-16, 8), (127, 8)])
+def test_the_largest_products_pass_sixteen_bits_unharmed(weight, bits):
+    graph = Chain(0, (100, 3, 4), unsigned(bits)).conv(17, 3, weights=signed(8), out=None).graph
+    (layer,) = graph.layers
+    layer.terms[0].weights[:], layer.bias[:] = weight, 0
+    frame = np.full(graph.input_shape, 2**bits - 1, np.uint8)
+    assert (NetworkModel(graph).run(frame) == 900 * weight * (2**bits - 1)).all()
+
+
+def test_maps_of_many_tiles_follow_their_definition():
+    net = Chain(0, (3, 11, 13), signed(3))
+    net.conv(32, 3, padding=1, shift=True, out=signed(4))
+    graph = net.conv(20, 3, padding=1, beside=[net.term(20, 1)], shift=True).graph
+    traced = NetworkModel(graph).trace(random_frames(graph, 1)[0])
+    for layer in graph.layers:
+        np.testing.assert_array_equal(traced[layer.name], by_definition(layer, traced))
 
 
 def test_what_is_not_a_frame_is_refused():

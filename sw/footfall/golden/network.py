@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from footfall.golden.dot_products import ByteTerm, Rounding, round_into, run_length
 from footfall.spec.graph import (
     FRAME,
     Convolution,
@@ -14,7 +15,7 @@ from footfall.spec.graph import (
     Layer,
     Padding,
     Pool,
-    Shape,
+    Tensor,
     Term,
     Values,
 )
@@ -26,44 +27,52 @@ _GROUP = 4
 _LANES = 32
 """A patch is filled with zeros to a multiple of this, which leaves the vector loop no tail."""
 
+_ONE = np.ones((1, 1, 1), np.int32)
+
 
 class NetworkModel(Network):
     """What every back end must compute."""
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self._layers = {
-            layer.name: _LayerModel(layer, graph.tensors[layer.name].shape)
-            for layer in graph.layers
-        }
+        self._layers = {layer.name: _LayerModel(layer, graph.tensors) for layer in graph.layers}
 
     def step(
         self, frame: NDArray[np.uint8], state: Tensors | None = None
     ) -> tuple[Tensors, Tensors]:
-        values = self.trace(frame, state)
+        values = self._tensors(frame, state)
         return (
-            tuple(values[output.source].copy() for output in self.graph.outputs),
-            tuple(values[one.update] for one in self.graph.states),
+            tuple(values[output.source].transpose(2, 0, 1).copy() for output in self.graph.outputs),
+            tuple(values[one.update].transpose(2, 0, 1) for one in self.graph.states),
         )
 
     def trace(self, frame: NDArray[np.uint8], state: Tensors | None = None) -> dict[str, Values]:
         """Every tensor by name, as values among its levels and not as codes."""
+        return {name: one.transpose(2, 0, 1) for name, one in self._tensors(frame, state).items()}
+
+    def _tensors(self, frame: NDArray[np.uint8], state: Tensors | None) -> dict[str, Values]:
         graph, levels = self.graph, self.graph.input_levels
         graph.check_frame(frame)
-        given = {FRAME: frame.astype(np.int32) * levels.step + levels.low}
-        given |= zip((one.name for one in graph.states), state or graph.zero_state, strict=True)
-        tensors = {name: values.transpose(1, 2, 0) for name, values in given.items()}
+        tensors = {FRAME: _frame_values(frame, levels.low, levels.step)}
+        for one, values in zip(graph.states, state or graph.zero_state, strict=True):
+            tensors[one.name] = np.ascontiguousarray(values.transpose(1, 2, 0), np.int32)
         for name, layer in self._layers.items():
             tensors[name] = layer.run(tensors)
-        return {name: values.transpose(2, 0, 1) for name, values in tensors.items()}
+        return tensors
 
 
 class _LayerModel:
-    def __init__(self, layer: Layer, output: Shape) -> None:
-        self._layer = layer
-        self._shape = (output.height, output.width, output.channels)
+    def __init__(self, layer: Layer, tensors: Mapping[str, Tensor]) -> None:
+        self._layer, self._rounding = layer, Rounding.of(layer.activation)
+        channels, height, width = tensors[layer.name].shape
+        self._shape = height, width, channels
+        self._byte_terms: list[tuple[str, ByteTerm]] = []
         if isinstance(layer, Convolution):
-            self._weights = [_arranged(term) for term in layer.terms]
+            self._bias = layer.bias.astype(np.int32).reshape(1, 1, -1)
+            if all(run_length(term, tensors[term.source]) for term in layer.terms):
+                self._byte_terms = [(t.source, ByteTerm(t, tensors[t.source])) for t in layer.terms]
+            else:
+                self._weights = [_arranged(term) for term in layer.terms]
         if layer.activation:
             # A search by halving wants 2**bits - 1 steps, and no sum reaches the filler.
             steps, bits = layer.activation.steps, layer.activation.levels.bits
@@ -71,6 +80,21 @@ class _LayerModel:
             self._steps[:, : steps.shape[1]] = steps
 
     def run(self, tensors: Mapping[str, Values]) -> Values:
+        if self._byte_terms:
+            output, (*others, (last_source, last)) = self._bias, self._byte_terms
+            for source, term in others:
+                output = term.added(tensors[source], output, Rounding())
+            output = last.added(tensors[last_source], output, self._rounding or Rounding())
+        else:
+            output = self._sums(tensors)
+            if self._rounding:
+                round_into(output.ravel(), output.ravel(), *self._rounding)
+        if self._layer.activation and not self._rounding:
+            levels = self._layer.activation.levels
+            _activate(output.reshape(-1, output.shape[2]), self._steps, levels.low, levels.step)
+        return output
+
+    def _sums(self, tensors: Mapping[str, Values]) -> Values:
         layer, output = self._layer, np.empty(self._shape, np.int32)
         if isinstance(layer, Pool):
             is_max = layer.reduce == "max"
@@ -79,19 +103,14 @@ class _LayerModel:
         elif isinstance(layer, Elementwise):
             output[:] = layer.bias
             for product in layer.products:
-                values = product.coefficients.astype(np.int32)
-                for factor in product.factors:
-                    values = values * _repeated(tensors[factor], layer.shape)
-                output += values
+                first, second, *_ = *(tensors[name] for name in product.factors), _ONE
+                _add_product(product.coefficients, first, second, output)
         else:
             output[:] = layer.bias
             for term, weights in zip(layer.terms, self._weights, strict=True):
                 padded = _padded(tensors[term.source], term.padding, 0)
                 add = _depthwise if term.depthwise else _convolve
                 add(padded, weights, *term.kernel, *term.stride, output)
-        if layer.activation:
-            levels = layer.activation.levels
-            _activate(output.reshape(-1, output.shape[2]), self._steps, levels.low, levels.step)
         return output
 
 
@@ -109,11 +128,20 @@ def _padded(values: Values, padding: Padding, fill: int) -> NDArray[np.int16]:
     return padded
 
 
-def _repeated(values: Values, shape: Shape) -> Values:
-    """A factor at each position of `shape`. NumPy broadcasts its channels."""
-    height, width, channels = values.shape
-    _, down, across = Shape(channels, height, width).repeats(shape)
-    return values.repeat(down, axis=0).repeat(across, axis=1)[: shape.height, : shape.width]
+@njit(cache=True, nogil=True)
+def _add_product(coefficients: NDArray[np.int16], a: Values, b: Values, output: Values) -> None:
+    """A smaller factor's values repeat, as `Shape.repeats` says."""
+    height, width, channels = output.shape
+    a_down, a_across = -(-height // a.shape[0]), -(-width // a.shape[1])
+    b_down, b_across = -(-height // b.shape[0]), -(-width // b.shape[1])
+    for y in range(height):
+        for x in range(width):
+            left, right = a[y // a_down, x // a_across], b[y // b_down, x // b_across]
+            sums = output[y, x]
+            for c in range(channels):
+                one = left[c] if len(left) > 1 else left[0]
+                other = right[c] if len(right) > 1 else right[0]
+                sums[c] += np.int32(np.int32(coefficients[c] * one) * other)
 
 
 @njit(cache=True, nogil=True)
@@ -207,3 +235,14 @@ def _activate(sums: Values, steps: Values, low: int, step: int) -> None:
                 code += half * (value >= steps[channel, np.uint64(code + half - 1)])
                 half >>= 1
             sums[position, channel] = low + step * code
+
+
+@njit(cache=True, nogil=True)
+def _frame_values(frame: NDArray[np.uint8], low: int, step: int) -> Values:
+    channels, height, width = frame.shape
+    values = np.empty((height, width, channels), np.int32)
+    for channel in range(channels):
+        for y in range(height):
+            for x in range(width):
+                values[y, x, channel] = low + step * frame[channel, y, x]
+    return values
