@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -12,7 +14,9 @@ from footfall.events.errors import InputError
 from footfall.golden.network import NetworkModel
 from footfall.runner.models import model_path
 from footfall.spec.graph import BIPOLAR
+from footfall.spec.heads import RawHead
 from footfall.vision.runtime import OnnxNetwork
+from tests.branching_graphs import branching_graph
 from tests.compiler.qonnx_chains import execute
 from tests.graphs import Chain, random_frames, random_graph, random_model, signed, unsigned
 
@@ -105,3 +109,50 @@ def test_real_frames_give_the_trained_networks_integers(name, data):
     trained = np.divide(execute(onnx.load(model_path(name)), frames), graph.outputs[0].scale)[:, 0]
     for network in (NetworkModel(graph), OnnxNetwork(graph)):
         np.testing.assert_array_equal([network.run(frame) for frame in frames], trained)
+
+
+def test_the_plain_export_takes_its_state_or_does_without(tmp_path):
+    graph = branching_graph(1, ["gated", "counter"])
+    model = replace(random_model(0), graph=graph, head=RawHead())
+    path = api.export("onnx", tmp_path / "plain.onnx", model=model)
+    onnx.checker.check_model(path, full_check=True)
+    session, state = onnxruntime.InferenceSession(path), {}
+    assert [entry.name for entry in session.get_inputs()] == ["frame"]
+    frames = random_frames(graph, 4)
+    for frame, expected in zip(frames, NetworkModel(graph).steps(frames), strict=True):
+        (alone,) = session.run(["output"], {"frame": frame[None]})
+        np.testing.assert_array_equal(alone[0], NetworkModel(graph).run(frame))
+        output, *new = session.run(
+            ["output", "new_state_0", "new_state_1"], state | {"frame": frame[None]}
+        )
+        np.testing.assert_array_equal(output[0], expected[0])
+        state = dict(zip(["state_0", "state_1"], new, strict=True))
+    assert (alone != output).any()
+
+
+@pytest.mark.parametrize(("to", "tool"), [("qonnx", "FINN"), ("hls", "hls4ml")])
+@pytest.mark.parametrize(
+    ("operator", "message"),
+    [
+        ("recurrent", "keeps nothing .* layer conv1 reads the network's state. Add --no-memory"),
+        ("product", "takes a chain .* layer mix2 works value by value on conv0 and conv1"),
+        ("concat", "takes a chain .* layer conv. (joins|branches off) conv0"),
+    ],
+)
+def test_a_tool_that_takes_only_chains_is_told_of(to, tool, operator, message, tmp_path):
+    model = replace(random_model(0), graph=branching_graph(1, [operator]), head=RawHead())
+    with pytest.raises(InputError, match=f"{tool} {message}"):
+        api.export(to, tmp_path / "out", model=model)
+    assert not list(tmp_path.iterdir())
+
+
+def test_binary_weights_are_a_quant_that_finn_does_not_skip():
+    model = ModelWrapper(to_qonnx(random_model(0, "presence").graph))
+    assert not model.get_nodes_by_op_type("BipolarQuant")
+    for node in model.get_nodes_by_op_type("Quant"):
+        options = {entry.name: entry.i for entry in node.attribute}
+        assert (model.get_initializer(node.input[3]), options["signed"], options["narrow"]) == (
+            1,
+            1,
+            0,
+        )

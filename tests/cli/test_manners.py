@@ -69,7 +69,7 @@ def test_a_bad_option_is_named(footfall, street, words, message):
 
 def test_packets_of_another_model_or_view_are_refused(footfall, street):
     footfall("encode", street, "-o", "a.ffp", "--model", "presence")
-    assert "another front end" in footfall("detect", "a.ffp").err
+    assert "another encoding" in footfall("detect", "a.ffp").err
     assert "front-end options" in footfall("detect", "a.ffp", "--rotate", 90).err
 
 

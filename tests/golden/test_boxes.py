@@ -109,3 +109,29 @@ def test_presence_takes_the_largest_logit():
     assert decide(output, 5) == (False, 4)
     assert decide(output << 20, 0) == (True, 32767)
     assert decide(output - 99999, -32768) == (True, -32768)
+
+
+def anchors(classes, rows, columns, *found):
+    """An output with one anchor a position: each of `found` is a row, a column and its logits."""
+    output = np.full((classes + 4, rows, columns), -99, np.int32)
+    for row, column, *logits in found:
+        output[:, row, column] = *logits, *[24 << 3] * 4
+    return output
+
+
+def test_an_anchor_takes_its_best_class_and_a_box_suppresses_only_its_own():
+    head = BoxHead(logit_scale=1, split=1, classes=("a", "b", "c"))
+    output = anchors(3, 2, 4, (0, 1, 1, 9, 2), (1, 1, 8, 7, 8), (1, 2, 0, 3, 5), (0, 0, 0, 6, 0))
+    found = find_boxes(output, head, GRID, SAME, 0)
+    assert [(box.logit, box.class_index) for box in found] == [(9, 1), (8, 0), (5, 2)]
+
+
+def test_scales_meet_in_one_nms_each_with_its_own_stride_and_gains():
+    head = BoxHead(logit_scale=1, split=1, stride=(16, 32), gains=(1,) * 5 + (3, 1, 1, 1, 1))
+    fine, coarse = anchors(1, 2, 4, (0, 0, 5), (0, 3, 6)), anchors(1, 1, 2, (0, 0, 2), (0, 1, 2))
+    extra = np.full((9, 1, 1), 99, np.int32)
+    # On the right the fine scale wins a tie, and on the left the coarse one has the larger logit.
+    assert find_boxes([fine, coarse, extra], head, GRID, SAME, 0) == [
+        Box(32, 0, 32, 32, 6),
+        Box(0, 0, 40, 32, 6),
+    ]

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -184,9 +185,10 @@ def test_a_model_that_has_lost_an_entry_is_not_taken_for_a_plain_file(saved, key
 def test_a_plain_qonnx_file_is_taken_with_a_note(saved, caplog):
     path, model = saved
     onnx.save(detector().proto, path)
-    for _ in ("cold", "warm"):
+    for folder in ("cold", "warm"):
         caplog.clear()
-        plain = read_model(path)
+        (path.parent / folder).mkdir()
+        plain = read_model(shutil.copy(path, path.parent / folder))
         assert (plain.name, plain.front_end, plain.head) == (
             "mine",
             FrontEnd(grid=(24, 16)),

@@ -40,4 +40,5 @@ from footfall.runner.options import Options as Options
 from footfall.runner.scoring import Scoring as Scoring
 from footfall.runner.stages import Stages as Stages
 from footfall.spec.model import Model as Model
+from footfall.spec.model_file import update_checksum as update_checksum
 from footfall.vision.results import Result as Result

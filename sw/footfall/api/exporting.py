@@ -33,23 +33,25 @@ def export(
 ) -> Path:
     """Write `model` to `output`, and return that path.
 
-    - `onnx`: standard operators, from a uint8 frame `(1, channels, height, width)` to the last
-      layer's integers as int32.
+    - `onnx`: standard operators, from a uint8 frame `(1, channels, height, width)` to the outputs'
+      integers as int32. Each state is an optional input, and an output.
     - `qonnx`: the same values as float32, within FINN's rules. It is a model file too.
     - `hls`: an hls4ml project, in a folder that is new or empty.
     - `verilog`: the whole of `design` as an AXI-Stream core, with `board`'s parallelism. It takes
       `words`, and comes out of reset with `options`.
+
+    `qonnx` and `hls` take only a chain. `Options(memory=False)` folds a state away.
     """
     if to not in get_args(ExportFormat):
         raise InputError(f"--to takes {', '.join(get_args(ExportFormat))}, not {to!r}.")
     if words not in WORD_FORMATS:
         raise InputError(f"--words takes {', '.join(WORD_FORMATS)}, not {words!r}.")
-    if to != "verilog" and (words, options) != ("evt2", DEFAULTS):
+    if to != "verilog" and (words, options.of_stream) != ("evt2", DEFAULTS):
         raise InputError(
             f"--to {to} writes the network alone, so the front end's options and --words do not "
             "apply. Leave them out, or use --to verilog."
         )
-    output, loaded = Path(output), load_model(model, design=design)
+    output, loaded = Path(output), load_model(model, design=design, **options.of_model)
     design = loaded.design(design)
     inputs = input_files(model=model or loaded.name, board=board, options=options)
     if to == "hls":

@@ -32,8 +32,7 @@ def frames(
 ) -> Iterator[Window]:
     """Each window of a recording or packet file, with the frame that the network takes."""
     if is_packet_file(source):
-        check_packet_options(source, options)
-        return decode(Path(str(source)), model=model, progress=progress)
+        return decode(Path(str(source)), model=model, options=options, progress=progress)
     return EventRun(
         _front_end(model, options, device), open_input(source, options), progress
     ).windows()
@@ -71,11 +70,16 @@ def encode(
 
 
 def decode(
-    path: str | os.PathLike[str], *, model: ModelLike = None, progress: Progress | None = None
+    path: str | os.PathLike[str],
+    *,
+    model: ModelLike = None,
+    options: Options = DEFAULTS,
+    progress: Progress | None = None,
 ) -> Iterator[Window]:
-    """The windows in a packet file. It needs no model, but refuses one that does not match."""
+    """The windows in a packet file. It needs no model, but refuses one of another encoding."""
+    check_packet_options(path, options)
     packets = read_packets(Path(path), progress)
-    return unpack(packets, str(path), load_model(model) if model else None)
+    return unpack(packets, str(path), load_model(model, **options.of_model) if model else None)
 
 
 def save_frames(

@@ -16,6 +16,7 @@ from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.scoring import ALL_LABELS, Scoring
 from footfall.runner.stages import NO_STAGES, Stages
+from footfall.spec.heads import RawHead
 from footfall.system.output import whole_file
 from footfall.system.progress import Progress, part_of
 
@@ -41,6 +42,8 @@ def report(
     page lists them, and `IncompleteError` follows.
     """
     pipeline = Pipeline.of(model, options=options, stages=stages, **device)
+    if isinstance(pipeline.model.head, RawHead):
+        raise InputError(f"The model {pipeline.name} has a raw head, so there is nothing to draw.")
     contents = Contents(pipeline, scoring)
     paths = find_recordings([source])
     found = []

@@ -38,7 +38,7 @@ Model = Annotated[
     typer.Option(metavar="NAME|FILE", help="yolo (the default), presence, or a model file."),
 ]
 Design = Annotated[
-    Literal["frontend", "presence", "detector"] | None,
+    Literal["frontend", "presence", "detector", "raw"] | None,
     typer.Option(help="How much runs on the chip. By default, the whole model."),
 ]
 Board = Annotated[
@@ -46,7 +46,7 @@ Board = Annotated[
     typer.Option(help="The board. By default icebreaker for presence, and otherwise ulx3s-85f."),
 ]
 Backend = Annotated[
-    Literal["onnx", "golden", "rtl", "hls", "board"],
+    Literal["auto", "onnx", "golden", "rtl", "hls", "board"],
     typer.Option(help="What runs the model. All give the same results."),
 ]
 Port = Annotated[
@@ -125,6 +125,10 @@ def _reading(name: str, kind: Any, text: str, **details: Any) -> inspect.Paramet
     return _option(name, kind, None, help=text, rich_help_panel="Reading", **details)
 
 
+def _model(name: str, kind: Any, default: Any, text: str, **details: Any) -> inspect.Parameter:
+    return _option(name, kind, default, help=text, rich_help_panel="Model", **details)
+
+
 _READING = [
     _reading(
         "size",
@@ -173,11 +177,35 @@ _FRONT_END = [
     _front_end("neighbours", int | None, None, help="How many of the 8 must have fired."),
     _front_end("count_shift", int | None, None, help="Halve the counts this many times."),
 ]
+_MODEL = [
+    _model(
+        "grid", object, None, "Run the model on another grid.", parser=parse_size, metavar="WxH"
+    ),
+    _model(
+        "memory", bool, True, "Carry the model's state from window to window, or hold it at zero."
+    ),
+    _model("head", Literal["raw"] | None, None, "Give the network's integers in place of boxes."),
+    _model(
+        "encoding",
+        str | None,
+        None,
+        "What a plain QONNX file's frames hold, such as voxels,bins=5.",
+        metavar="KIND,SETTING=...",
+    ),
+    _model(
+        "classes",
+        object,
+        None,
+        "The classes of a plain QONNX file's boxes.",
+        parser=lambda text: tuple(name.strip() for name in text.split(",")),
+        metavar="NAME,...",
+    ),
+]
 _SCORE = [_option("min_score", float | None, None, help="The least score to report, 0 to 1.")]
 _DEVICE = [
     inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
     for name, annotation, default in (
-        ("backend", Backend, "onnx"),
+        ("backend", Backend, "auto"),
         ("design", Design, None),
         ("board", Board, None),
         ("port", Port, None),
@@ -216,5 +244,7 @@ def _options(**values: Any) -> object:
 
 with_device = gathering("device", _DEVICE, dict)
 with_reading_options = gathering("options", _READING, _options)
-with_front_end_options = gathering("options", _READING + _FRONT_END, _options)
-with_all_options = gathering("options", _SCORE + _READING + _FRONT_END, _options)
+with_model_options = gathering("options", _MODEL, _options)
+with_stream_options = gathering("options", _READING + _FRONT_END, _options)
+with_front_end_options = gathering("options", _MODEL + _READING + _FRONT_END, _options)
+with_all_options = gathering("options", _SCORE + _MODEL + _READING + _FRONT_END, _options)

@@ -15,6 +15,7 @@ from footfall.spec.model import Model
 from footfall.spec.view import View
 from footfall.spec.window import Window
 from footfall.spec.wire.code_table import CodeTable
+from footfall.spec.wire.packet_reader import begins_again
 from footfall.spec.wire.packets import TABLE_PERIOD, Kind, Packet, kept_tables
 
 _MAX_WAITING = 8 * TABLE_PERIOD
@@ -32,6 +33,7 @@ def unpack(
     if model:
         tables[model.frame_identity] = model.table
     waiting: deque[Packet] = deque()
+    expected = None
     for packet in packets:
         if packet.kind == Kind.TABLE:
             tables[packet.header["identity"]] = CodeTable(packet.payload)
@@ -46,7 +48,10 @@ def unpack(
             oldest = waiting.popleft()
             frame = _frame(oldest, table, name)
             _check_fits(oldest, name, model, table)
-            yield _window(oldest, frame)
+            sequence = oldest.header["sequence"]
+            restarts = expected is not None and begins_again(sequence, expected)
+            yield replace(_window(oldest, frame), restarts=restarts)
+            expected = sequence + 1
         if len(waiting) > _MAX_WAITING:
             break
     if waiting:

@@ -1,7 +1,7 @@
 """A run on a board. The port `"sim"` is a virtual board."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 
 from footfall.boards.catalog import find_board
 from footfall.boards.host import session
@@ -54,9 +54,14 @@ def sensor_packets(
             yield from session.live(link, model, settings, min_logit, seconds)
 
 
-def recognise_model(status: Status, model: ModelLike) -> Model | None:
-    candidates = map(load_model, SHIPPED if model is None else [model])
-    return next((loaded for loaded in candidates if session.runs(status, loaded)), None)
+def recognise_model(status: Status, model: ModelLike, options: Options = DEFAULTS) -> Model | None:
+    """`model`, or else a shipped one, if the board runs it as `options` take it."""
+    for name in SHIPPED if model is None else [model]:
+        # Not every shipped model can take every grid.
+        with suppress(InputError) if model is None else nullcontext():
+            if session.runs(status, loaded := load_model(name, **options.of_model)):
+                return loaded
+    return None
 
 
 @contextmanager
@@ -67,7 +72,7 @@ def connect(device: Device, model: ModelLike = None, options: Options = DEFAULTS
     else:
         from footfall.boards.bitstream.top import Target
 
-        loaded = load_model(model, design=device.design)
+        loaded = load_model(model, design=device.design, **options.of_model)
         design = loaded.design(device.design)
         # Only the overlap and the mask are built in, so one compilation serves other options.
         timing = Options(window_us=options.window_us, stride_us=options.stride_us)

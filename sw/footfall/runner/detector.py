@@ -25,11 +25,11 @@ from footfall.spec.wire.packets import Found, Kind, Packet
 class Detector:
     """Takes the windows of one run, in order, and holds the network's state between them.
 
-    Behind a chip's front end it uses ONNX Runtime.
+    Behind a chip's front end its back end is `auto`.
     """
 
     def __init__(
-        self, model: Model, *, backend: BackendName = "onnx", min_score: float | None = None
+        self, model: Model, *, backend: BackendName = "auto", min_score: float | None = None
     ) -> None:
         self.model = model
         self.min_logit = model.head.min_logit(min_score)
@@ -46,7 +46,8 @@ class Detector:
             self._moved = _for_grid(self.model, Size(frame.shape[2], frame.shape[1]))
             self._network = _network(self._moved.graph, self._backend)
         head, grid = self._moved.head, self._moved.front_end.grid
-        outputs, self._state = self._network.step(_resampled(frame, grid), self._state)
+        state = None if window.restarts else self._state
+        outputs, self._state = self._network.step(_resampled(frame, grid), state)
         if isinstance(head, BoxHead):
             return find_boxes(outputs, head, grid, window.view, self.min_logit)
         if isinstance(head, PresenceHead):
@@ -94,14 +95,10 @@ def _resampled(frame: NDArray[np.uint8], grid: Size) -> NDArray[np.uint8]:
 
 def _maker(packet: Packet, model: Model, name: str) -> Model | Head:
     """The form of `model` that made a packet, or else the head of a model that once shipped."""
-    identity, grid = (
-        packet.header["identity"],
-        Size(packet.header["width"], packet.header["height"]),
-    )
-    forms = [model]
-    with suppress(InputError):
-        forms.append(on_grid(model, grid))
-    if packet.kind != Kind.FRAME:
+    identity, forms = packet.header["identity"], [model]
+    if packet.is_window and packet.kind != Kind.FRAME:
+        with suppress(InputError):
+            forms.append(on_grid(model, (packet.header["width"], packet.header["height"])))
         for form in (*forms, *map(without_memory, forms)):
             if identity in (form.identity, first_identity(form)):
                 return form
@@ -113,21 +110,19 @@ def _maker(packet: Packet, model: Model, name: str) -> Model | Head:
     )
 
 
+@lru_cache(maxsize=4)
 def _network(graph: Graph, backend: BackendName) -> Network:
-    if backend == "golden":
-        from footfall.golden.network import NetworkModel
+    """Setting one up costs as much as ten frames, so runs with one model share it."""
+    from footfall.golden.dot_products import beats_int8_kernels
 
-        return NetworkModel(graph)
     if backend == "hls":
         from footfall.models.hls import HlsNetwork
 
         return HlsNetwork(graph)
-    return _onnx_network(graph)
+    if backend == "golden" or (backend != "onnx" and beats_int8_kernels(graph)):
+        from footfall.golden.network import NetworkModel
 
-
-@lru_cache(maxsize=4)
-def _onnx_network(graph: Graph) -> Network:
-    """A session costs as much as ten frames, so runs with one model share it."""
+        return NetworkModel(graph)
     from footfall.vision.runtime import OnnxNetwork
 
     return OnnxNetwork(graph)

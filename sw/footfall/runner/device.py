@@ -11,7 +11,7 @@ from footfall.spec.wire.link import BAUD
 if TYPE_CHECKING:
     from footfall.boards.catalog import BoardLike
 
-BackendName = Literal["onnx", "golden", "rtl", "hls", "board"]
+BackendName = Literal["auto", "onnx", "golden", "rtl", "hls", "board"]
 
 
 class BoardKeywords(TypedDict, total=False):
@@ -33,12 +33,13 @@ class DeviceKeywords(BoardKeywords, total=False):
 class Device:
     """A back end and, if that is a chip, which one. Every device gives the same results.
 
-    On `rtl` and `board`, `design` says how much runs on the chip, and ONNX Runtime does the rest.
+    `auto` is `onnx` or `golden`, whichever is faster for the model on this processor.
+    On `rtl` and `board`, `design` says how much runs on the chip, and `auto` does the rest.
     `board` sets the parallelism that is simulated. `port` is a serial port at `baud`, or `"sim"`
     for a virtual board.
     """
 
-    backend: BackendName = "onnx"
+    backend: BackendName = "auto"
     design: Design | None = None
     board: "BoardLike" = None
     port: str | None = None

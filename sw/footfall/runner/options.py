@@ -1,11 +1,15 @@
 """The run-time options that every back end takes."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Literal, cast
 
 from footfall.events.arrays import Size
 from footfall.events.options import ReadOptions
 from footfall.events.recording import Recording
+from footfall.runner.models import ModelKeywords
+from footfall.spec.encodings import Encoding
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Pixels, Settings
 from footfall.spec.view import Flip, Region, View
@@ -22,6 +26,8 @@ class Options:
 
     `hot_pixels` masks those of each recording's first second, and `hot_pixels_from` those of
     another. `window_events` and `window_gap_us` end a window at so many events, or at a pause.
+
+    `grid`, `memory`, `head`, `encoding` and `classes` are those of `load_model`.
     """
 
     size: tuple[int, int] | None = None
@@ -44,6 +50,23 @@ class Options:
     window_events: int | None = None
     window_gap_us: int | None = None
     min_score: float | None = None
+    grid: tuple[int, int] | None = None
+    memory: bool = True
+    head: Literal["raw"] | None = None
+    encoding: Encoding | str | None = None
+    classes: Sequence[str] | None = None
+
+    @property
+    def of_model(self) -> ModelKeywords:
+        return cast(
+            ModelKeywords, {name: getattr(self, name) for name in ModelKeywords.__annotations__}
+        )
+
+    @property
+    def of_stream(self) -> "Options":
+        """Those that are not about the model."""
+        defaults: dict[str, Any] = dict(DEFAULTS.of_model)
+        return replace(self, **defaults)
 
     @property
     def sensor(self) -> Size | None:

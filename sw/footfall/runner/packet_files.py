@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
+from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
@@ -53,8 +55,13 @@ def check_fits_packets(path: Path, pipeline: Pipeline) -> None:
 
 
 def check_packet_options(source: object, options: Options) -> None:
-    if replace(options, min_score=None, size=None) != DEFAULTS:
+    if replace(options.of_stream, min_score=None, size=None) != DEFAULTS:
         raise InputError(
             f"{source}: packets hold finished frames, so front-end options cannot change them. "
             "Give those options to `footfall encode`."
         )
+    if options.grid:
+        headers = (each.header for each in read_packets(Path(str(source))) if each.is_window)
+        for header in islice(headers, 1):
+            if (grid := Size(header["width"], header["height"])) != tuple(options.grid):
+                raise InputError(f"{source}: these packets are of {grid} cells. Leave out --grid.")

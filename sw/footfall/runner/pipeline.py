@@ -50,7 +50,7 @@ class Pipeline:
         **device: Unpack[DeviceKeywords],
     ) -> Self:
         """Load what the arguments name. Raises `InputError` if they do not go together."""
-        loaded = load_model(model, design=device.get("design"))
+        loaded = load_model(model, design=device.get("design"), **options.of_model)
         files_read = input_files(options=options, stages=stages)
         return cls(
             model=loaded,

@@ -17,7 +17,6 @@ from footfall.runner.inputs import Input, is_packet_file, open_input
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.tee import Tee
 from footfall.runner.tracking import tracked
-from footfall.spec.heads import Decision
 from footfall.spec.view import View
 from footfall.spec.window import Window
 from footfall.spec.wire.packets import Kind, Packet
@@ -86,27 +85,14 @@ class Run(ABC):
         if (first := next(packets, None)) is None:
             return
         packets = chain([first], packets)
-        if first.kind in (Kind.BOXES, Kind.DECISION):
+        if first.is_window and first.kind != Kind.FRAME:
             yield from map(self._result_in, packets)
         else:
             yield from self._results_of_windows(unpack(packets, self.name, self.pipeline.model))
 
     def _result_in(self, packet: Packet) -> Result:
-        header, model, least = packet.header, self.pipeline.model, self.detector.min_logit
-        if not packet.is_window or header["identity"] != model.identity:
-            raise InputError(
-                f"{self.name}: these results come from another model than {model.name}. "
-                "Give the model that made them with --model."
-            )
-        found = packet.result
-        # A recorded stream was made at its own threshold, so only a higher one can still apply.
-        if self.pipeline.detector_score is not None:
-            found = (
-                Decision(found.logit >= least, found.logit)
-                if isinstance(found, Decision)
-                else [box for box in found if box.logit >= least]
-            )
-        return Result.of(self.name, *packet.times_us, found, model.head, dropped=header["dropped"])
+        found, head = self.detector.read(packet, self.name)
+        return Result.of(self.name, *packet.times_us, found, head, dropped=packet.header["dropped"])
 
 
 class EventRun(Run):

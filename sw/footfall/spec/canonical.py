@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, Field, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -17,16 +17,17 @@ def digest(value: Any) -> bytes:
     return hashlib.sha256(json.dumps(value, default=_plain, sort_keys=True).encode()).digest()
 
 
+def _is_default(field: Field[Any], value: Any) -> bool:
+    default = field.default if field.default_factory is MISSING else field.default_factory()
+    return default is not MISSING and value == default
+
+
 def _plain(value: Any) -> Any:
     if is_dataclass(value):
         parts = {field: getattr(value, field.name) for field in fields(value)}
         return {
             "": type(value).__name__,
-            **{
-                field.name: part
-                for field, part in parts.items()
-                if field.default is MISSING or part != field.default
-            },
+            **{field.name: part for field, part in parts.items() if not _is_default(field, part)},
         }
     if isinstance(value, np.ndarray):
         return [value.shape, hashlib.sha256(value.astype("<i8").tobytes()).hexdigest()]

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -78,7 +79,7 @@ def read_model(
         label, assumed = json.loads(text)
         model = _assemble(graph, _parse(label))
     if assumed:
-        logging.getLogger(__name__).warning("%s: %s", path, assumed)
+        _note_once(f"{path}: {assumed}")
     return model
 
 
@@ -102,6 +103,12 @@ def labelled(network: "onnx.ModelProto", model: Model) -> bytes:
     ours = {METADATA_KEY: text, CHECKSUM_KEY: _checksum(network, text)}
     onnx.helper.set_model_props(copy, _properties(network) | ours)
     return copy.SerializeToString()
+
+
+@cache
+def _note_once(text: str) -> None:
+    """One command can read its model several times."""
+    logging.getLogger(__name__).warning("%s", text)
 
 
 @contextmanager

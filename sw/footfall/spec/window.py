@@ -14,7 +14,8 @@ class Window:
 
     `dropped` counts the events that a sensor port has lost since the stream began. `events` and
     `kept` count the window's events before the crop and after the filters; packets do not carry
-    them, so they are 0 in a window that was unpacked.
+    them, so they are 0 in a window that was unpacked. `restarts` is set on the first one
+    after a stream of packets has begun again.
     """
 
     t_start_us: int
@@ -24,3 +25,4 @@ class Window:
     dropped: int = 0
     events: int = 0
     kept: int = 0
+    restarts: bool = False

@@ -40,7 +40,7 @@ def build(
     in the same file. Builds are cached.
     Raises `CheckFailedError`, and writes nothing, if the design does not fit or misses its clock.
     """
-    loaded = load_model(model, design=design)
+    loaded = load_model(model, design=design, **options.of_model)
     design = loaded.design(design)
     size = sensor_size(sensor)
     settings = options.settings(loaded.front_end, options.sensor or size)

@@ -62,6 +62,7 @@ def board_status(
     port: str,
     *,
     model: ModelLike = None,
+    options: Options = DEFAULTS,
     **device: Unpack[BoardKeywords],
 ) -> dict[str, Any]:
     """What a board runs and what it has counted. This changes nothing on the board.
@@ -69,9 +70,9 @@ def board_status(
     The result's `model` is the name of the shipped or given model that it runs, or None. Its
     `error` says what has failed at power-up, or is None.
     """
-    with connect(Device(backend="board", port=port, **device), model) as link:
+    with connect(Device(backend="board", port=port, **device), model, options) as link:
         status = link.ask()
-    known = recognise_model(status, model)
+    known = recognise_model(status, model, options)
     return asdict(status) | {
         "identity": f"{status.identity:08x}",
         "model": known.name if known else None,
@@ -116,9 +117,10 @@ def board_packets(
     recording = None if source is None else open_input(source, options)
     if model is None and port != "sim":
         with connect(device) as link:
-            model = recognise_model(link.ask(), None)
+            model = recognise_model(link.ask(), None, options)
     if recording is None:
-        yield from sensor_packets(device, load_model(model, design=design), options, seconds)
+        loaded = load_model(model, design=design, **options.of_model)
+        yield from sensor_packets(device, loaded, options, seconds)
     else:
         pipeline = Pipeline.of(model, options=options, **vars(device))
         yield from EventRun(pipeline, recording, progress).packets()

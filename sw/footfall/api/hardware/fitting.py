@@ -31,7 +31,7 @@ def fit(
     It also has `fits`, the engine's `array`, the cycles and memory of each of its `layers`, the
     `head_cycles` after them, the resources of the design's `parts`, and `advice` on what to change.
     """
-    loaded = load_model(model, design=design)
+    loaded = load_model(model, design=design, **options.of_model)
     design = loaded.design(design)
     size = sensor_size(sensor)
     settings = options.settings(loaded.front_end, options.sensor or size)

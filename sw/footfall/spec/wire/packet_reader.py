@@ -9,6 +9,12 @@ MAX_PACKET_BYTES = 1 << 24
 _WINDOW_STARTS = {VERSION << 4 | kind for kind in WINDOW_KINDS}
 
 
+def begins_again(sequence: int, expected: int, *, intact: bool = True) -> bool:
+    """Whether a number starts a new stream: it lies behind, or skips to 0 with no damage."""
+    gap = (sequence - expected) % (1 << SEQUENCE_BITS)
+    return bool(gap >> (SEQUENCE_BITS - 1) or (gap and not sequence and intact))
+
+
 class PacketReader:
     """Gives each packet whose CRC holds, and counts the windows that are missing between them.
 
@@ -61,7 +67,7 @@ class PacketReader:
         gap = (sequence - (self._next or 0)) % (1 << SEQUENCE_BITS)
         if self._next is None:
             self._count_fragments(most=sequence)
-        elif gap >> (SEQUENCE_BITS - 1) or (gap and not sequence and not any(self._fragments)):
+        elif begins_again(sequence, self._next, intact=not any(self._fragments)):
             self.restarts += 1
             self._count_fragments()
         else:

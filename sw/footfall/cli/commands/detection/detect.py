@@ -69,7 +69,7 @@ def command(
                 output,
                 format=format,
                 stride_us=options.stride_us,
-                classes=getattr(api.load_model(model).head, "classes", ()),
+                classes=getattr(api.load_model(model, **options.of_model).head, "classes", ()),
                 recordings=[path for path in paths if path.exists()],
                 inputs=inputs,
             )

@@ -6,7 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from footfall.cli.options import BAUD, Board, Design, Json, Model, Output, with_all_options
+from footfall.cli.options import (
+    BAUD,
+    Board,
+    Design,
+    Json,
+    Model,
+    Output,
+    with_all_options,
+    with_model_options,
+)
 from footfall.cli.progress import progress_bar
 from footfall.events.errors import CheckFailedError
 
@@ -54,6 +63,7 @@ def flash(
 
 
 @app.command()
+@with_model_options
 def status(
     port: Port,
     model: Model = None,
@@ -61,11 +71,13 @@ def status(
     board: Board = None,
     baud: Baud = BAUD,
     as_json: Json = False,
+    *,
+    options: Any,
 ) -> None:
     """Show what a board runs, and its counts of events in, filtered and dropped."""
     from footfall.api.hardware.board import board_status
 
-    facts = board_status(port, model=model, design=design, board=board, baud=baud)
+    facts = board_status(port, model=model, options=options, design=design, board=board, baud=baud)
     if as_json:
         print(json.dumps(facts))
     else:

@@ -8,7 +8,7 @@ from footfall.cli import options as shared
 from footfall.cli.progress import progress_bar
 
 
-@shared.with_front_end_options
+@shared.with_stream_options
 def command(
     inputs: shared.Inputs,
     output: shared.Output,
