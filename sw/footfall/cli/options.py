@@ -54,7 +54,8 @@ Port = Annotated[
 ]
 Baud = Annotated[int | None, typer.Option(help="The rate that the bitstream was built for.")]
 Sensor = Annotated[
-    Literal["none", "aer", "genx320"], typer.Option(help="A sensor port, beside the host link.")
+    Literal["none", "aer", "genx320", "davis346"],
+    typer.Option(help="A sensor port, beside the host link."),
 ]
 Jobs = Annotated[
     int | None,
