@@ -77,3 +77,11 @@ def test_a_gowin_carry_in_from_logic_is_mended_or_there_is_no_bitstream(tmp_path
     (place / flow.routed).write_text(json.dumps(design))
     with pytest.raises(CheckFailedError, match="1 carry cells"):
         carries.check(tmp_path / "top.json", place / flow.routed)
+
+
+def test_a_hold_violation_is_refused_unless_it_is_the_false_one(tmp_path):
+    (log := tmp_path / "route.log").write_text("Info:   hold -0.12  0.25 Source weights.0.0.ADB6")
+    builder._check_hold(log)
+    log.write_text("Info:       hold  0.00 -0.06 Source queue.word_SB_DFF_Q_DFFLC.I0")
+    with pytest.raises(CheckFailedError, match=r"reaches queue\.word_SB_DFF_Q_DFFLC\.I0 too late"):
+        builder._check_hold(log)

@@ -116,6 +116,7 @@ def _route(flow: Flow, synthesised: Path, place: Path, seed: int, clock_mhz: flo
     if flow.device and _place([*command, *netlist], place, flow.device, clock_mhz, seed):
         netlist = ["--json", "placed.json", "--no-pack"]
     _run([*command, *netlist, "--report", "report.json", "--timing-allow-fail"], place, "route.log")
+    _check_hold(place / "route.log")
     if flow.routed:
         carries.mend(place / flow.routed)
         carries.check(place / "top.json", place / flow.routed)
@@ -129,6 +130,16 @@ def _route(flow: Flow, synthesised: Path, place: Path, seed: int, clock_mhz: flo
         (place / name).unlink(missing_ok=True)
     if min(map(_margin, report["fmax"].values())) >= 1:
         _run(flow.pack, place, "pack.log")
+
+
+def _check_hold(log: Path) -> None:
+    """`--timing-allow-fail` lets these pass too. Those at a Gowin block RAM's ADB are false."""
+    pins = re.findall(r" hold +\S+ +\S+ Source (\S+)", log.read_text(errors="replace"))
+    if late := [pin for pin in pins if ".ADB" not in pin]:
+        raise CheckFailedError(
+            f"A clock reaches {late[0][:100]} too late for its data, so there is no bitstream. "
+            f"See that each clock is on a clock pin, or try another --seed. The log is {log}."
+        )
 
 
 def _place(nextpnr: list[str], folder: Path, device: str, clock_mhz: float, seed: int) -> bool:
