@@ -75,7 +75,7 @@ def varied_clip(moments: Sequence[Moment], front_end: FrontEnd, rng: Rng, *, cro
         density = min(density, max(_MOST_EVENTS * len(moments) / (len(events) + 1), 1))
         draws = np.random.default_rng(rng.getrandbits(63)).random(len(events), np.float32)
         events = events[np.repeat(np.arange(len(events)), (draws + density).astype(np.intp))]
-    if rng.bernoulli(0.22):
+    if rng.bernoulli(0.33):
         draw, span_us = (
             np.random.default_rng(rng.getrandbits(63)),
             len(moments) * moments[0].window_us,

@@ -55,8 +55,6 @@ class Source:
             for run in self._runs(LOT_WINDOWS, 1, rng)
             for view in range(training.views)
         ]
-        # Nearly blank frames with nobody in them are learnt at once, so most are left out.
-        clips = [clip for n, clip in enumerate(clips) if n % 7 == 0 or _is_instructive(clip)]
         if not self.recipe.stateful:
             return Lot(clips, [])
         for run in self._runs(1, SEQUENCE_WINDOWS, rng):
@@ -105,7 +103,7 @@ class Source:
             length,
             assets=self._assets[seed < _TRAINING_SCENES],
             hard=hard,
-            empty_share=0.4 if isinstance(self.recipe.head, PresenceHead) else 0.2,
+            empty_share=0.4 if isinstance(self.recipe.head, PresenceHead) else 0.25,
             window_us=window_us,
             # Some scenes go without a grey frame, as windows do when a camera misses one.
             light=Rng(seed).weighted(_LIGHTS) if self._grey else None,
@@ -159,8 +157,3 @@ class Source:
                 "events before it. Give the labels' times in the events' microseconds."
             )
         return runs
-
-
-def _is_instructive(clip: Clip) -> bool:
-    busy = np.count_nonzero(clip.frames) > clip.frames.size / 200
-    return bool(busy or (clip.boxes[..., 4] >= 1).any())

@@ -225,6 +225,27 @@ def trolley(stage: Stage) -> Thing:
     return Thing([*parts, stick(frame, left, right, 0.02)], handle)
 
 
+def gadget(stage: Stage) -> Thing:
+    """Rounded shapes within each other, as a kettle, a toy or a car has from above."""
+    rng, parts = stage.rng, []
+    width, centre = rng.log_uniform(0.6, 1.7), (0.0, 0.5, 0.0)
+    height, ragged = 1.0, rng.bernoulli(0.5)
+    for _ in range(rng.randint(2, 7)):
+        finish = stage.finish("built", "folds", "photo", span_m=2, gain=rng.log_uniform(0.03, 0.5))
+        if rng.bernoulli(0.6):
+            outline = stage.assets.pick(rng, "disc", "ring", "blob" if ragged else "disc")
+            parts.append(board(finish, centre, width, height, outline))
+        else:
+            radius, (x, y, _) = min(width, height) / 2, centre
+            across, down = width / 2 - radius, height / 2 - radius
+            parts.append(
+                stick(finish, (x - across, y - down, 0), (x + across, y + down, 0), radius)
+            )
+        width, height = rng.uniform(0.15, 0.9), rng.uniform(0.1, 0.8)
+        centre = (rng.gauss(0, 0.15), 0.5 + rng.gauss(0, 0.2), 0.0)
+    return Thing(parts, 1.0)
+
+
 def door(stage: Stage) -> Thing:
     """A door leaf with a handle, whose hinge is the origin."""
     rng = stage.rng
@@ -266,5 +287,7 @@ INDOORS: list[Maker] = [
     photographed,
     photographed,
     scrap,
+    gadget,
+    gadget,
     trolley,
 ]

@@ -270,10 +270,12 @@ def _clutter(stage: Stage, indoors: bool, hard: bool) -> None:
 def _traffic(stage: Stage, brief: Brief) -> None:
     """Things that move of themselves, so that motion alone does not make a person."""
     rng = stage.rng
-    kind = rng.weighted({"vehicles": 4, "animals": 2, "trolleys": 1, "doors": 1, "anything": 7})
+    kind = rng.weighted({"vehicles": 5, "animals": 2, "trolleys": 1, "doors": 1, "anything": 7})
     # As bold as people are, and no more or less.
     stage.contrast = rng.log_uniform(0.5, 1.7)
     course, afloat, share = rng.angle(), rng.bernoulli(0.3), rng.log_uniform(0.05, 0.36)
+    if stage.camera.looks_down and rng.bernoulli(0.6):
+        course = rng.gauss(0, 0.3)
     for _ in range(int(rng.log_uniform(1, 12 if kind == "vehicles" and share < 0.2 else 5))):
         if kind == "vehicles":
             parts, height = things.vehicle(stage)
@@ -311,4 +313,7 @@ def _traffic(stage: Stage, brief: Brief) -> None:
                 cycles_per_s=rng.uniform(0.3, 1.5),
                 phase=rng.random(),
             )
+        if stage.camera.pitch > STEEP and kind == "anything":
+            # Flat things lie on the floor, where a camera above them sees their face.
+            actor = actor._replace(upright=0.0, lean_z=1.0, climb=0.0, drift_z=rng.gauss(0, 0.7))
         stage.add(_resting(stage, actor, brief), parts)
