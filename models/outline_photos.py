@@ -43,7 +43,7 @@ def outline_sheet(model: SamModel, photos: list[tuple[Image.Image, list[dict[str
             image_embeddings=embedding, input_boxes=box[None, None].float(), multimask_output=False
         )
         logits = np.pad(found.pred_masks[0, 0, 0].numpy(), 1, constant_values=-20)
-        lines = contour_generator(z=logits).lines(0)
+        lines: list[Any] = list(contour_generator(z=logits).lines(0))
         if lines and found.iou_scores.item() >= LEAST_QUALITY:
             line = (max(lines, key=len) - 0.5) * SIDE / (len(logits) - 2)
             line = (line - corner) / zoom

@@ -26,7 +26,7 @@ def fitted_output(name, boxes):
     for step in range(250):
         adam.param_groups[0]["lr"] = 0.3 * (1 - step / 250)
         adam.zero_grad()
-        loss(output, boxes).backward()
+        loss([output], boxes).backward()
         adam.step()
     return recipe, output.detach()[0]
 

@@ -17,7 +17,7 @@ from footfall.models.networks.memory import LEAK_PERIOD, Memory
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.models.networks.quantisers import Unsigned
 from footfall.models.networks.winograd import conv2d
-from footfall.models.recipe import read_recipe, recipe_path
+from footfall.models.recipe import Recipe, Training, read_recipe, recipe_path
 from footfall.models.save import save_model
 from footfall.runner.models import SHIPPED, load_model, model_path
 from footfall.scenes.samples import sample
@@ -32,14 +32,16 @@ def first_frame(chunks, size, front_end):
 
 
 def assert_all_agree(network, path, frames):
+    """Over these frames as one sequence."""
     model = load_model(path)
-    golden = np.stack([NetworkModel(model.graph).run(frame) for frame in frames])
+    recipe = Recipe(front_end=model.front_end, head=model.head, training=Training())
+    golden = np.array(list(NetworkModel(model.graph).steps(frames)))
     assert len(np.unique(golden)) > 3
-    assert np.array_equal(integers(network, frames[:, None], network.shifts[-1])[:, 0], golden)
-    runtime = OnnxNetwork(model.graph)
-    assert np.array_equal([runtime.run(frame) for frame in frames], golden)
-    executed = np.concatenate(execute(onnx.load(path), frames))
-    assert np.array_equal(executed / model.graph.outputs[0].scale, golden)
+    assert np.array_equal(integers(network, recipe, frames[None]), golden)
+    assert np.array_equal(list(OnnxNetwork(model.graph).steps(frames)), golden)
+    if not model.graph.states:
+        executed = np.concatenate(execute(onnx.load(path), frames))
+        assert np.array_equal(executed / model.graph.outputs[0].scale, golden[:, 0])
 
 
 def random_draft(name):
@@ -79,7 +81,13 @@ def test_shipped_models_agree_on_real_frames(name, data):
 def test_weights_between_levels_are_saved_as_brevitas_rounds_them(name, tmp_path):
     recipe, draft, frames = random_draft(name)
     network = QuantisedNetwork(recipe.blocks, draft.numbers())
-    save_model(network, tmp_path / "m.onnx", front_end=recipe.front_end, head=recipe.head)
+    save_model(
+        network,
+        tmp_path / "m.onnx",
+        front_end=recipe.front_end,
+        head=recipe.head,
+        state=network.zero_state(recipe.front_end.grid),
+    )
     assert_all_agree(network, tmp_path / "m.onnx", frames)
 
 

@@ -5,7 +5,9 @@ from itertools import chain
 
 import numpy as np
 import pytest
+import torch
 
+from footfall.api.evaluation import evaluate
 from footfall.api.training import train
 from footfall.cli.main import main
 from footfall.events.arrays import LABEL, Events, Size
@@ -13,8 +15,11 @@ from footfall.events.datasets import find_labelled
 from footfall.events.errors import InputError
 from footfall.events.writers import write_events
 from footfall.models.data.recorded import labelled_runs
+from footfall.models.networks.architecture import recover
 from footfall.runner.models import load_model
 from footfall.scenes.rng import Rng
+from footfall.spec.front_end import FrontEnd
+from tests.compiler.branching_networks import GRID, Gru, Pyramid
 
 TINY = """
 task = "{task}"
@@ -159,3 +164,40 @@ def test_inputs_and_foreign_checkpoints_are_not_overwritten(tmp_path):
     (tmp_path / "m.onnx.checkpoint").write_text("notes")
     with pytest.raises(InputError, match="not a checkpoint"):
         train(recipe, tmp_path / "m.onnx", workers=0)
+
+
+def test_a_memory_is_trained_saved_and_trained_further(tmp_path):
+    recipe = recipe_file(tmp_path, more="unroll = 2\ndraft_share = 0.3\nrate = 0.05")
+    recipe.write_text(
+        recipe.read_text().replace("channels = 16 }", "channels = 16, memory = true }")
+    )
+    first = train(recipe, tmp_path / "m.onnx", workers=0).model
+    small = {"batch": 2, "validation": 1, "rate": 0}
+    again = train("finetune", tmp_path / "n.onnx", start=first, steps=1, training=small, workers=0)
+    before, after = recover(first)[2], recover(again.model)[2]
+    assert all(map(np.array_equal, before, after))
+
+
+@pytest.mark.parametrize("kind", [Pyramid, Gru])
+def test_a_module_of_your_own_learns_what_its_model_then_finds(tmp_path, kind):
+    for seed, name in enumerate(["train/a", "train/b", "train/c", "val/d"]):
+        write_bars(tmp_path / "data" / f"{name}.npz", seed)
+    torch.manual_seed(0)
+    network, output = kind(), tmp_path / "m.onnx"
+    settings = {"batch": 16, "unroll": 2, "fresh": 2, "simulated_share": 0, "validation": 25}
+    shape = {"front_end": FrontEnd(grid=GRID), "state": network.zero_state()}
+    outcome = train(
+        network, output, data=[tmp_path / "data"], steps=120, training=settings, workers=0, **shape
+    )
+    assert (
+        0.5
+        < evaluate(tmp_path / "data", model=output)["ap50"]
+        == pytest.approx(outcome.curve[-1].figure, abs=0.1)
+    )
+
+
+def test_a_module_that_cannot_be_compiled_is_refused_before_training(tmp_path):
+    with pytest.raises(InputError):
+        train(torch.nn.Conv2d(2, 5, 3), tmp_path / "m.onnx", steps=10**9)
+    with pytest.raises(InputError, match="no 'rates'"):
+        train(recipe_file(tmp_path), tmp_path / "m.onnx", training={"rates": 1})

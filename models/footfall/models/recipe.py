@@ -6,14 +6,18 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.models.networks.architecture import Block, Field, output_shape, recover
 from footfall.spec.front_end import FrontEnd
+from footfall.spec.graph import Shape
 from footfall.spec.heads import BoxHead, PresenceHead, ScoredHead
 from footfall.spec.model import Model
+
+if TYPE_CHECKING:
+    from footfall.models.networks.own import OwnNetwork
 
 SHIPPED = Path(__file__).parent / "recipes"
 
@@ -46,13 +50,24 @@ class Training:
                 kind = "0 to 1" if field.type is float else f"a whole number from {low}"
                 raise InputError(f"{field.name} takes {kind}, not {value!r}.")
 
+    def changed(self, settings: dict[str, Any]) -> Self:
+        if unknown := settings.keys() - {field.name for field in fields(self)}:
+            raise InputError(
+                f"Training has no {min(unknown)!r}. docs/training.md lists the settings."
+            )
+        return replace(self, **settings)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """With `tune_score`, the head's default score is chosen on the validation frames."""
+    """The network is the chain of `blocks`, or else the user's `own`.
+
+    With `tune_score`, the head's default score is chosen on the validation frames.
+    """
 
     front_end: FrontEnd
-    blocks: tuple[Block, ...]
+    blocks: tuple[Block, ...] = ()
+    own: "OwnNetwork | None" = None
     head: ScoredHead
     training: Training
     tune_score: bool = True
@@ -60,7 +75,27 @@ class Recipe:
 
     @property
     def stateful(self) -> bool:
+        if self.own:
+            return bool(self.own.zero_state(self.front_end.grid))
         return any(block.memory for block in self.blocks)
+
+    def output_shapes(self, grid: Size) -> list[Shape]:
+        return self.own.shapes if self.own else [output_shape(self.blocks, grid)]
+
+    @property
+    def field(self) -> Field:
+        """What an output position sees. Of the user's own network, that is a guess."""
+        if not self.own:
+            return Field.of(self.blocks)
+        stride = round(self.front_end.grid.width / self.own.shapes[0].width)
+        return Field(-stride, stride, 3 * stride)
+
+    @property
+    def distance_cells(self) -> float:
+        """The cells in a distance of 1, as the network gives it. A chain has one scale for all."""
+        if self.own or not isinstance(self.head, BoxHead):
+            return 1.0
+        return 1 / (self.head.logit_scale * 2**self.head.fraction_bits)
 
     @property
     def crop(self) -> Size:

@@ -39,7 +39,7 @@ def save_model(
     packets use one that is fitted to no data. `network` is left as it is.
     """
     front_end = front_end or FrontEnd()
-    path, frame, zeros = Path(path), front_end.frame, _zero_state(state)
+    path, frame, zeros = Path(path), front_end.frame, zero_state(state)
     network = copy.deepcopy(network).cpu().eval()
     model = write_model(
         path,
@@ -54,7 +54,7 @@ def save_model(
     return model
 
 
-def _zero_state(state: Sequence[torch.Tensor] | torch.Tensor) -> list[torch.Tensor]:
+def zero_state(state: Sequence[torch.Tensor] | torch.Tensor) -> list[torch.Tensor]:
     """New tensors, with a batch axis. The exporter would take one that is given twice for one."""
     given = [state] if isinstance(state, torch.Tensor) else list(state)
     if not all(isinstance(one, torch.Tensor) and not one.any() for one in given):

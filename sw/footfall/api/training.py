@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,20 +11,24 @@ from typing import TYPE_CHECKING, Any
 from footfall.api.simulation import load_assets
 from footfall.events.datasets import Labelled, find_labelled
 from footfall.events.errors import InputError, missing_extra
-from footfall.models.recipe import read_recipe, recipe_path
+from footfall.models.recipe import Recipe, Training, read_recipe, recipe_path
 from footfall.runner.models import ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
+from footfall.spec.front_end import FrontEnd
 from footfall.spec.model import Model
 from footfall.spec.model_file import MAX_NAME
 from footfall.system.output import check_output
 from footfall.system.progress import Progress
 
 if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
+
     from footfall.models.learning.run import Outcome
 
 
 def train(
-    recipe: str | os.PathLike[str],
+    recipe: "str | os.PathLike[str] | Module",
     output: str | os.PathLike[str],
     *,
     data: Iterable[str | os.PathLike[str]] = (),
@@ -38,21 +42,35 @@ def train(
     labels: str | os.PathLike[str] | None = None,
     person_class: str | int | None = None,
     label_rate_hz: float | None = None,
+    front_end: FrontEnd | None = None,
+    state: "Sequence[Tensor]" = (),
+    training: Mapping[str, float] | None = None,
     options: Options = DEFAULTS,
     progress: Progress | None = None,
 ) -> "Outcome":
-    """Train `recipe`, a TOML file or `yolo`, `presence` or `finetune`, and write a model file.
+    """Train `recipe`, a TOML file or a shipped recipe's name, and write a model file.
 
     Frames come from simulated scenes, made from `assets` if given, and from the labelled recordings
     in `data`. Of a data set with splits, the training split is learnt and the validation split is
     scored. `start`, `steps` and `seed` replace the recipe's; `minutes` fits the whole schedule into
     that time. An interrupted run goes on from `OUTPUT.checkpoint` when it is called again.
+
+    `recipe` may also be your own Brevitas module, with the `front_end` and `state` that
+    `save_model` takes. It is trained in place. `training` replaces settings of `[training]`.
     """
-    path, output, assets = recipe_path(recipe), Path(output), list(assets)
-    plan = read_recipe(path, load_model, load_model(start) if start else None)
+    output, assets = Path(output), list(assets)
+    if isinstance(recipe, str | os.PathLike):
+        if front_end or len(state):
+            raise InputError("A recipe has its own front end and state. Give those with a module.")
+        inputs = [recipe_path(recipe)]
+        plan = read_recipe(inputs[0], load_model, load_model(start) if start else None)
+    elif start:
+        raise InputError("A module is trained from the weights that it has. Leave out `start`.")
+    else:
+        inputs, plan = [], _own_recipe(recipe, front_end or FrontEnd(), state)
     given = {"steps": steps, "seed": seed}
     changes: dict[str, Any] = {name: n for name, n in given.items() if n is not None}
-    plan = replace(plan, training=replace(plan.training, **changes))
+    plan = replace(plan, training=plan.training.changed({**(training or {}), **changes}))
     if minutes is not None and (steps is not None or not 0 < minutes < 1e6):
         raise InputError("Give either --steps, or a positive number of --minutes.")
     if workers is not None and not 0 <= workers <= 256:
@@ -62,7 +80,7 @@ def train(
     recordings, held_out = _split(
         *(find_labelled(paths, **reading) if paths else [] for paths in (data, validation))
     )
-    inputs = [path, *(each.path for each in recordings + held_out), *map(Path, assets)]
+    inputs += [*(each.path for each in recordings + held_out), *map(Path, assets)]
     if isinstance(start, str | os.PathLike):
         inputs.append(Path(start))
     _check_output(output, inputs)
@@ -73,6 +91,14 @@ def train(
     material = load_assets([Path(each) for each in assets])
     source = Source(recipe=plan, assets=material, recordings=recordings, held_out=held_out)
     return run_training(source, output, minutes=minutes, workers=workers, progress=progress)
+
+
+def _own_recipe(module: "Module", front_end: FrontEnd, state: "Sequence[Tensor]") -> Recipe:
+    with _training_extra():
+        from footfall.models.networks.own import OwnNetwork
+
+    own = OwnNetwork(module, front_end, state)
+    return Recipe(front_end=front_end, own=own, head=own.head, training=Training(rate=0.01))
 
 
 def save_model(network: Any, path: str | os.PathLike[str], **details: Any) -> Model:

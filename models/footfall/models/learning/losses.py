@@ -1,5 +1,7 @@
 """What the networks learn from."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
@@ -7,16 +9,16 @@ from torch.nn.functional import softplus
 
 from footfall.events.arrays import Size
 from footfall.models.data.batches import IGNORED, PERSON
-from footfall.models.networks.architecture import Field, output_shape
 from footfall.models.recipe import Recipe
 from footfall.spec.heads import BoxHead
 
+_ANCHORS_TALL = 6
 _RARITY = 1.5
 _LEAST_HEIGHT = 7
 
 
 def make_loss(recipe: Recipe, grid: Size) -> nn.Module:
-    """A function of the network's output and a batch's boxes, for frames of this `grid`."""
+    """A function of the network's outputs and a batch's boxes, for frames of this `grid`."""
     if isinstance(recipe.head, BoxHead):
         return BoxLoss(recipe, recipe.head, grid)
     return PresenceLoss(recipe, grid)
@@ -26,24 +28,32 @@ class BoxLoss(nn.Module):
     """Quality focal loss (Li et al., 2020) on scores, so a score estimates its box's IoU, and GIoU.
 
     The anchors around a person's centre answer for that person; there is always at least one.
+    Of several scales, the one whose anchors are nearest to a sixth of their height apart does.
     """
 
     anchors: Tensor
+    spacing: Tensor
     corner: Tensor
 
     def __init__(self, recipe: Recipe, head: BoxHead, grid: Size) -> None:
         super().__init__()
-        _, rows, columns = output_shape(recipe.blocks, grid)
-        self._spacing = head.strides[0] / head.split
-        self._cells = 1 / (head.logit_scale * 2**head.fraction_bits)
-        sides = (rows, columns, head.split, head.split)
-        row, column, down, across = torch.meshgrid(*map(torch.arange, sides), indexing="ij")
-        index = torch.stack([column * head.split + across, row * head.split + down], -1)
-        self.register_buffer("anchors", (index.reshape(-1, 2) + 0.5) * self._spacing)
+        self._cells, anchors, spacing = recipe.distance_cells, [], []
+        for (_, rows, columns), stride in zip(
+            recipe.output_shapes(grid), head.strides, strict=False
+        ):
+            sides = (rows, columns, head.split, head.split)
+            row, column, down, across = torch.meshgrid(*map(torch.arange, sides), indexing="ij")
+            index = torch.stack([column * head.split + across, row * head.split + down], -1)
+            anchors.append((index.reshape(-1, 2) + 0.5) * stride / head.split)
+            spacing.append(torch.full((row.numel(),), stride / head.split))
+        self.register_buffer("anchors", torch.cat(anchors))
+        self.register_buffer("spacing", torch.cat(spacing))
         self.register_buffer("corner", torch.tensor(grid).float())
 
-    def forward(self, output: Tensor, boxes: Tensor) -> Tensor:
-        output = output.permute(0, 2, 3, 1).reshape(len(output), -1, 5)
+    def forward(self, outputs: Sequence[Tensor], boxes: Tensor) -> Tensor:
+        output = torch.cat(
+            [each.permute(0, 2, 3, 1).reshape(len(each), -1, 5) for each in outputs], 1
+        )
         logits, distances = output[..., 0], output[..., 1:] * self._cells
         low, high = self.anchors - distances[..., :2], self.anchors + distances[..., 2:]
         target, weight, counted = self._assign(boxes)
@@ -58,7 +68,7 @@ class BoxLoss(nn.Module):
         iou = shared / union
         # GIoU has no gradient for a box that is inside out, and the plain distance has.
         error = (low - target_low).abs() + (high - target_high).abs()
-        distance = (error / (target_high - target_low + self._spacing)).mean(-1)
+        distance = (error / (target_high - target_low + self.spacing[:, None])).mean(-1)
         placing = (2 - iou - union / hull + distance / 2) * weight
 
         quality = iou.detach() * (weight > 0)
@@ -72,16 +82,18 @@ class BoxLoss(nn.Module):
         left, top, right, bottom, kind = boxes[..., None].unbind(2)
         across = (self.anchors[:, 0] - (left + right) / 2).abs()
         down = (self.anchors[:, 1] - (top + bottom) / 2).abs()
-        width, height, least = right - left, bottom - top, self._spacing * 0.65
+        width, height, least = right - left, bottom - top, self.spacing * 0.65
         reach = torch.maximum(
             across / (width * 0.3).clamp(min=least), down / (height * 0.2).clamp(min=least)
         )
-        nearest, owner = torch.where(kind == PERSON, reach, 2).min(1)
+        misfit = (height.clamp(min=1) / (self.spacing * _ANCHORS_TALL)).log().abs()
+        suited = misfit == misfit.amin(2, keepdim=True)
+        nearest, owner = torch.where((kind == PERSON) & suited, reach, 2).min(1)
         positive = (nearest < 1).float()
         shares = torch.zeros_like(boxes[..., 0]).scatter_add_(1, owner, positive).gather(1, owner)
         target = boxes[..., :4].gather(1, owner[..., None].expand(-1, -1, 4))
         inside = (across < (width / 2).clamp(min=least)) & (down < (height / 2).clamp(min=least))
-        ignored = (inside & (kind == IGNORED)).any(1)
+        ignored = (inside & (kind == IGNORED) | (reach < 1) & (kind == PERSON)).any(1)
         return target, positive * shares.clamp(min=1).rsqrt(), ~ignored
 
 
@@ -100,14 +112,13 @@ class PresenceLoss(nn.Module):
 
     def __init__(self, recipe: Recipe, grid: Size) -> None:
         super().__init__()
-        _, rows, columns = output_shape(recipe.blocks, grid)
-        field = Field.of(recipe.blocks)
+        (_, rows, columns), field = recipe.output_shapes(grid)[0], recipe.field
         self._stride, self._reach = field.stride, field.size / 3
         index = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1)
         self.register_buffer("centres", index * field.stride + field.first + field.size / 2)
 
-    def forward(self, output: Tensor, boxes: Tensor) -> Tensor:
-        logits, centres = output.flatten(1), self.centres
+    def forward(self, outputs: Sequence[Tensor], boxes: Tensor) -> Tensor:
+        logits, centres = outputs[0].flatten(1), self.centres
         low, high, kind = boxes[:, :, None, :2], boxes[:, :, None, 2:4], boxes[..., 4:]
         # The outermost outputs answer for the people between them and the border.
         offset = (((low + high) / 2).clamp(centres[0], centres[-1]) - centres).abs()

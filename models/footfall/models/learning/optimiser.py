@@ -25,7 +25,7 @@ class Optimiser:
         self._others = [each for each in trained if not each.orthogonal]
         self._shapes = [each.parameter.flatten(1).shape for each in self._matrices]
         # Zeros around a matrix leave its singular vectors alone, so all layers go as one batch.
-        largest = [max(sides) for sides in zip(*self._shapes, strict=True)]
+        largest = [max(sides) for sides in zip((1, 1), *self._shapes, strict=True)]
         self._gradients = trained[0].parameter.new_zeros(len(self._shapes), *largest)
         self._momentum = torch.zeros_like(self._gradients)
         self._sizes = torch.cat([torch.full_like(p, size).flatten() for p, size, _ in self._others])
@@ -36,8 +36,9 @@ class Optimiser:
     @torch.no_grad()
     def step(self, loss: Tensor, rate: float) -> None:
         parameters = [each.parameter for each in self._matrices + self._others]
-        gradients = torch.autograd.grad(loss, parameters)
-        self._muon(gradients[: len(self._matrices)], rate)
+        gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        if self._matrices:
+            self._muon(gradients[: len(self._matrices)], rate)
         self._adam(gradients[len(self._matrices) :], rate)
 
     def _muon(self, gradients: tuple[Tensor, ...], rate: float) -> None:
@@ -46,7 +47,7 @@ class Optimiser:
         self._momentum.lerp_(self._gradients, 0.05)
         updates = orthogonalise(self._gradients.lerp(self._momentum, 0.95)) * rate
         for update, each, shape in zip(updates, self._matrices, self._shapes, strict=True):
-            change = update[: shape[0], : shape[1]].view_as(each.parameter)
+            change = update[: shape[0], : shape[1]].reshape(each.parameter.shape)
             each.parameter.sub_(change, alpha=each.size * math.sqrt(max(shape)))
 
     def _adam(self, gradients: tuple[Tensor, ...], rate: float) -> None:

@@ -4,7 +4,9 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -17,8 +19,9 @@ from footfall.models.data.sources import Source
 from footfall.models.learning.curves import plot_curves
 from footfall.models.learning.trainer import Point, Trainer
 from footfall.models.learning.validation import validate
+from footfall.models.recipe import Recipe
 from footfall.models.save import save_model
-from footfall.spec.heads import BoxHead
+from footfall.spec.heads import BoxHead, ScoredHead
 from footfall.spec.model import Model
 from footfall.system.cores import usable_cores
 
@@ -72,16 +75,33 @@ def run_training(
         deadline = None if minutes is None else started + 60 * minutes
         _Run(source, feed, pool, trainer, held_out, output, checkpoint).go(deadline, progress)
 
-    network = trainer.quantised()
-    head = recipe.head
+    network = recipe.own or trainer.quantised()
+    min_score = recipe.head.min_score
     if recipe.tune_score:
-        head = replace(head, min_score=validate(network.to(device), recipe, held_out).min_score)
-    seen = np.concatenate([clip.frames for clip in held_out])
-    table = recipe.start.table if recipe.start else fit_table(seen, shape)
-    model = save_model(network, output, front_end=recipe.front_end, head=head, table=table)
+        min_score = validate(network.to(device), recipe, held_out).min_score
+    model = _save(network, recipe, output, held_out, min_score)
     checkpoint.unlink(missing_ok=True)
     frames.unlink()
     return Outcome(model, trainer.curve)
+
+
+def _save(
+    network: Any, recipe: Recipe, output: Path, held_out: list[Clip], min_score: float
+) -> Model:
+    front_end, head = recipe.front_end, recipe.head
+    seen = np.concatenate([clip.frames for clip in held_out])
+    save = partial(
+        save_model,
+        recipe.own.module if recipe.own else network,
+        output,
+        front_end=front_end,
+        state=network.zero_state(front_end.grid),
+        table=recipe.start.table if recipe.start else fit_table(seen, front_end.frame),
+    )
+    if recipe.own:
+        # Its head has gains, which follow from the scales that it has learnt.
+        head = cast(ScoredHead, save().head)
+    return save(head=replace(head, min_score=min_score))
 
 
 @dataclass

@@ -9,12 +9,14 @@ import torch
 from torch import Tensor
 
 from footfall.events.errors import InputError
+from footfall.models.agreement import tensors_in
 from footfall.models.data.batches import Batch, Batches
 from footfall.models.data.pool import Pool
 from footfall.models.learning.losses import make_loss
 from footfall.models.learning.optimiser import Optimiser
 from footfall.models.networks.architecture import recover
 from footfall.models.networks.draft import DraftNetwork
+from footfall.models.networks.own import OwnNetwork
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.models.recipe import Recipe
 from footfall.scenes.rng import Rng
@@ -43,9 +45,12 @@ class Trainer:
     def __init__(self, recipe: Recipe, pool: Pool, device: torch.device) -> None:
         self._recipe, self._pool, self._device = recipe, pool, device
         self._losses: list[float] = []
-        self._draft_share = 0 if recipe.start else recipe.training.draft_share
+        self._draft_share = 0 if recipe.start or recipe.own else recipe.training.draft_share
         self.done, self.steps = 0.0, 0
         self.curve: list[Point] = []
+        if recipe.own:
+            self._begin(recipe.own)
+            return
         if recipe.start:
             _, numbers, memory = recover(recipe.start)
             numbers = [each._replace(weights=_loosened(each.weights)) for each in numbers]
@@ -60,17 +65,19 @@ class Trainer:
             draft.head_bias.data.view(-1, 5)[:] = torch.tensor([_RARE_LOGIT, 2, 4, 2, 4])
         self._begin(draft)
 
-    def _begin(self, network: DraftNetwork | QuantisedNetwork) -> None:
+    def _begin(self, network: DraftNetwork | QuantisedNetwork | OwnNetwork) -> None:
         recipe, training, drafting = self._recipe, self._recipe.training, self._is_draft(network)
-        self.network = network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        _skip_bookkeeping(network)
+        self.network = network.to(self._device).train()
+        if not recipe.own:
+            self.network.to(memory_format=torch.channels_last)
+            _skip_bookkeeping(network)
         self._optimiser = Optimiser(network.trained())
         grid = recipe.crop if drafting else recipe.front_end.grid
         self._loss = make_loss(recipe, grid).to(self._device)
         zero = network.zero_state(grid)
         self._unroll = training.unroll if zero else 1
         lanes = max(training.batch // self._unroll, 1)
-        self._state = tuple(each.repeat(lanes, 1, 1, 1).to(self._device) for each in zero)
+        self._state = tuple(each.repeat_interleave(lanes, 0).to(self._device) for each in zero)
         self._batches = Batches(
             self._pool,
             recipe.front_end,
@@ -78,7 +85,7 @@ class Trainer:
             lanes=lanes,
             sequences=round(lanes * training.sequence_share) if zero else 0,
             crop=grid,
-            forgetting=True,
+            forgetting=not recipe.own,
         )
 
     @staticmethod
@@ -111,17 +118,21 @@ class Trainer:
             frames = self._tensor(batch.frames).float().permute(0, 3, 1, 2)
             if self._state:
                 output, self._state = self.network(frames, *self._state_before(batch))
-                penalty += self.network.penalty(self._tensor(batch.still)) / self._unroll
+                if not self._recipe.own:
+                    penalty += self.network.penalty(self._tensor(batch.still)) / self._unroll
             else:
                 output = self.network(frames)
-            outputs.append(output)
+            outputs.append(tensors_in(output))
             boxes.append(self._tensor(batch.boxes))
-        return self._loss(torch.cat(outputs), torch.cat(boxes)) + penalty
+        scales = [torch.cat(scale) for scale in zip(*outputs, strict=True)]
+        return self._loss(scales, torch.cat(boxes)) + penalty
 
     def _state_before(self, batch: Batch) -> tuple[Tensor, ...]:
-        going_on = self._tensor(~batch.first)[:, None, None, None]
-        state = tuple(each * going_on for each in self._state)
-        return self.network.aged(state, self._tensor(batch.skipped))
+        going_on = self._tensor(~batch.first)
+        state = tuple(each * going_on.view(-1, *[1] * (each.dim() - 1)) for each in self._state)
+        return (
+            self.network.aged(state, self._tensor(batch.skipped)) if batch.skipped.any() else state
+        )
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)
@@ -173,7 +184,8 @@ class Trainer:
     def _identity(self) -> str:
         recipe = self._recipe
         start = recipe.start.identity if recipe.start else None
-        return repr((recipe.front_end, recipe.blocks, recipe.training, start))
+        own = recipe.own and [(name, each.shape) for name, each in recipe.own.named_parameters()]
+        return repr((recipe.front_end, recipe.blocks or own, recipe.training, start))
 
 
 def _skip_bookkeeping(network: torch.nn.Module) -> None:

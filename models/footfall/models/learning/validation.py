@@ -1,6 +1,6 @@
 """Scores on held-out frames, through the decoding that the chip does."""
 
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from footfall.golden.boxes import find_boxes
 from footfall.golden.presence import decide
+from footfall.models.agreement import tensors_in
 from footfall.models.data.batches import IGNORED, PERSON, as_targets
 from footfall.models.data.clips import Clip
 from footfall.models.recipe import Recipe
@@ -30,35 +31,37 @@ class Validation(NamedTuple):
 
 @torch.no_grad()
 def integers(
-    network: torch.nn.Module,
-    frames: NDArray[np.uint8],
-    shift: int,
-    state: tuple[torch.Tensor, ...] = (),
-) -> NDArray[np.int32]:
-    """The head's integers for `(clips, windows, ...)` frames. Each clip starts from `state`."""
+    network: Any, recipe: Recipe, frames: NDArray[np.uint8]
+) -> list[list[NDArray[np.int32]]]:
+    """For each window of `(clips, windows, ...)` frames, the outputs in the units of the head."""
     device, was_training = next(network.parameters()).device, network.training
+    head, zeros = recipe.head, network.zero_state(recipe.front_end.grid)
+    gains = torch.tensor([1 / head.logit_scale])
+    if isinstance(head, BoxHead):
+        gains = torch.cat([gains, torch.full([4], recipe.distance_cells * 2**head.fraction_bits)])
+        gains = gains.repeat(head.split**2)
     network.eval()
-    clips = []
-    for part in torch.from_numpy(frames).split(_CLIPS_AT_ONCE):
-        now, outputs = [each.to(device).repeat(len(part), 1, 1, 1) for each in state], []
-        for window in part.unbind(1):
-            output = network(window.to(device).float(), *now)
+    found: list[list[NDArray[np.int32]]] = []
+    for clips in torch.from_numpy(frames).split(_CLIPS_AT_ONCE):
+        state, steps = [each.to(device).repeat_interleave(len(clips), 0) for each in zeros], []
+        for window in clips.unbind(1):
+            outputs = network(window.to(device).float(), *state)
             if state:
-                output, now = output
-            outputs.append(output)
-        clips.append(torch.stack(outputs, 1))
+                outputs, state = outputs
+            scaled = (each.cpu() * gains[:, None, None] for each in tensors_in(outputs))
+            steps.append([each.round().int().numpy() for each in scaled])
+        found += ([each[clip] for each in step] for clip in range(len(clips)) for step in steps)
     network.train(was_training)
-    return (torch.cat(clips) * 2**shift).round().int().numpy(force=True)
+    return found
 
 
 def validate(network: Any, recipe: Recipe, clips: list[Clip]) -> Validation:
     head, grid = recipe.head, recipe.front_end.grid
     clips = sorted(clips, key=lambda clip: len(clip.frames))
-    parts = []
+    outputs = []
     for _, alike in groupby(clips, key=lambda clip: len(clip.frames)):
-        frames = np.stack([clip.frames for clip in alike])
-        parts += list(integers(network, frames, recipe.head_shift, network.zero_state(grid)))
-    outputs, targets = np.concatenate(parts), np.concatenate([_targets(clip) for clip in clips])
+        outputs += integers(network, recipe, np.stack([clip.frames for clip in alike]))
+    targets = np.concatenate([_targets(clip) for clip in clips])
     kinds = targets[..., 4]
     if isinstance(head, BoxHead):
         # Boxes come in whole pixels, so the frames are scored as those of a finer sensor.
@@ -77,7 +80,7 @@ def validate(network: Any, recipe: Recipe, clips: list[Clip]) -> Validation:
     else:
         truth = (kinds == PERSON).any(axis=1)
         clear = truth | (kinds == 0).all(axis=1)
-        values = [head.score(decide(output, 0).logit) for output in outputs[clear]]
+        values = [head.score(decide(each[0], 0).logit) for each in compress(outputs, clear)]
         curve = score_presence(values, truth[clear]).curve
         f1 = 2 * curve.recall / (1 + curve.recall + curve.false_per_window)
         # Always saying yes has a balanced F1 of 2/3, so the threshold goes by balanced accuracy.

@@ -68,9 +68,13 @@ class MemoryNumbers(NamedTuple):
 
     @classmethod
     def blank(cls, block: Numbers) -> "MemoryNumbers":
-        """A memory that follows the block's output a few windows behind, and adds nothing yet."""
+        """A memory that follows the block's output a few windows behind, and adds little yet."""
         outputs, inputs = block.weights.shape[:2]
-        recall, gate = (np.zeros((outputs, n, 1, 1), "f4") for n in (outputs, inputs + outputs))
+        rng, shapes = (
+            np.random.default_rng(0),
+            [(outputs, n, 1, 1) for n in (outputs, inputs + outputs)],
+        )
+        recall, gate = (0.4 * rng.standard_normal(shape, np.float32) for shape in shapes)
         return cls(recall, gate, np.full(outputs, 4 << GATE_SHIFT, "f4"))
 
 
