@@ -133,6 +133,12 @@ def test_the_installer_draws_and_moves_lines_and_zones_and_they_last(tab, tmp_pa
         expect(tab.locator("#status")).to_have_text("Counting")
         camera.pass_by(2)
         expect(line).to_have_attribute("data-forward", "3")
+        stage = tab.locator("#stage")
+        middle = {"x": stage.bounding_box()["width"] / 2, "y": 60}
+        (stage.click if tab.viewport_size["width"] > 400 else stage.tap)(position=middle)
+        drag(tab, (0.5, 0.5), (0.4, 0.5))
+        tab.click("#editor .primary")
+        until(lambda: places(port)[NAME]["points"][::2] == pytest.approx([96, 96], abs=1))
         tab.get_by_label("Edit zone 1").click()
         tab.click("#remove")
         expect(tab.locator("[data-occupancy]")).to_have_count(0)

@@ -54,7 +54,7 @@ function showPlaces() {
     byId("places").replaceChildren();
     cards = places.map((_, n) => {
       const card = placeCard(byId("places"));
-      card.head.append(button("Edit", () => edit(state.places[n]), ""));
+      card.head.append(button("Edit", () => (edit(state.places[n]), scene.stage.scrollIntoView({ block: "nearest" })), ""));
       card.head.lastChild.setAttribute("aria-label", `Edit ${places[n].name}`);
       return card;
     });
@@ -153,7 +153,6 @@ function edit(place, isNew = false) {
     ? "Drag an end or the line, or draw it anew. The arrow points forward. Someone counts when the middle of their box crosses."
     : "Drag a corner or the zone, or draw it anew. Someone is inside when the middle of their box is.";
   reshape(draft.points);
-  scene.stage.scrollIntoView({ block: "nearest" });
 }
 
 function reshape(points) {
@@ -179,23 +178,33 @@ async function submit(points) {
   }
 }
 
-function isOnDraft([x, y]) {
-  const path = new Path2D(`M${pairs(draft.points).join("L")}Z`);
+function isOn({ points }, [x, y], inside = true) {
+  const path = new Path2D(`M${pairs(points).join("L")}Z`);
   ruler.lineWidth = GRIP_PX / scene.zoom;
-  return ruler.isPointInStroke(path, x, y) || ruler.isPointInPath(path, x, y, "evenodd");
+  ruler.lineJoin = "round";
+  return ruler.isPointInStroke(path, x, y) || (inside && ruler.isPointInPath(path, x, y, "evenodd"));
 }
 
+// A mouse takes hold of a line at once. A finger taps it first, since it may be scrolling past.
+function pick(event) {
+  const at = !draft && scene.content && scene.toSensor(event);
+  const place = at && (state.places.find((each) => isOn(each, at, false)) ?? state.places.find((each) => isOn(each, at)));
+  if (place) edit(place);
+}
+
+scene.stage.onclick = pick;
 scene.stage.onpointerdown = (event) => {
+  if (event.pointerType === "mouse") pick(event);
   if (!draft) return;
   const from = scene.toSensor(event), before = draft.points, [x0, y0] = from;
   const distances = pairs(before).map(([x, y]) => Math.hypot(x - x0, y - y0) * scene.zoom);
-  const nearest = Math.min(...distances), grip = nearest <= GRIP_PX ? distances.indexOf(nearest) : -1, whole = isOnDraft(from);
+  const nearest = Math.min(...distances), grip = nearest <= GRIP_PX ? distances.indexOf(nearest) : -1, held = isOn(draft, from);
   scene.stage.setPointerCapture(event.pointerId);
   scene.stage.onpointermove = (move) => {
     const [x, y] = scene.toSensor(move), shift = [x - x0, y - y0];
     if (!draft || Math.hypot(...shift) * scene.zoom < 4) return;
     if (grip >= 0) return reshape(before.map((v, n) => (n >> 1 === grip ? v + shift[n % 2] : v)));
-    if (!whole) return reshape(draft.kind === "line" ? [x0, y0, x, y] : [x0, y0, x, y0, x, y, x0, y]);
+    if (!held) return reshape(draft.kind === "line" ? [x0, y0, x, y] : [x0, y0, x, y0, x, y, x0, y]);
     // The shape stops at the picture's edge, and is not squashed against it.
     const room = shift.map((by, axis) => pairs(before).reduce((most, p) => clamp(most, -p[axis], state.view.sensor[axis] - p[axis]), by));
     reshape(before.map((v, n) => v + room[n % 2]));
