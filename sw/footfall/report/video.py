@@ -16,8 +16,8 @@ from footfall.runner.stages import Stages
 from footfall.vision.results import Result
 
 CODECS: dict[str, tuple[str, str, dict[str, str]]] = {
-    # One window's events say little of the next one's, so a search for motion would be wasted.
-    ".mp4": ("libx264", "yuv420p", {"preset": "ultrafast", "crf": "30"}),
+    # One window's events say little of the next one's, so each picture is coded alone.
+    ".mp4": ("libx264", "yuv420p", {"preset": "ultrafast", "crf": "28", "g": "1"}),
     ".gif": ("gif", "pal8", {}),
 }
 _MOST_PICTURES_A_SECOND = Fraction(50)
