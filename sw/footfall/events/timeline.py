@@ -27,7 +27,9 @@ from footfall.events.jumps import (
     plan_repair,
 )
 from footfall.events.source import Damage, Reading
+from footfall.system.kernels import follow_imports
 
+follow_imports(__name__)
 PATIENCE_S = 0.25
 """The longest wait for a live source's time to come back."""
 

@@ -90,7 +90,9 @@ def _place_tags(pixels: Picture, tags: list[tuple[str, float, float, int]]) -> N
 @lru_cache(maxsize=512)
 def _glyph(letter: str) -> Any:
     """Setting a whole text anew for each picture would cost more than all the rest."""
-    image = Image.new("1", (max(round(_font().getlength(letter, "1")), 1 if letter.strip() else 6), _TAG_HEIGHT))
+    image = Image.new(
+        "1", (max(round(_font().getlength(letter, "1")), 1 if letter.strip() else 6), _TAG_HEIGHT)
+    )
     ImageDraw.Draw(image).text((0, 0), letter, fill=1, font=_font())
     return np.asarray(image)
 

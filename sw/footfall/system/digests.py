@@ -36,9 +36,9 @@ def source_files(modules: Iterable[str], excluding: tuple[str, ...] = ()) -> lis
             continue
         path = seen[name] = _file_of(name)
         if path:
-            text = path.read_text("utf-8")
-            pending += _imports(text)
-            data.update(each for each in _data_files(path.parent) if each.name in text)
+            imports, named = _uses(path)
+            pending += imports
+            data.update(named)
     return sorted(data.union(filter(None, seen.values())), key=lambda path: path.parts[::-1])
 
 
@@ -59,6 +59,12 @@ def file_stamp(path: Path) -> tuple[object, ...]:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _uses(path: Path) -> tuple[list[str], list[Path]]:
+    text = path.read_text("utf-8")
+    return list(_imports(text)), [each for each in _data_files(path.parent) if each.name in text]
 
 
 def _imports(text: str) -> Iterator[str]:

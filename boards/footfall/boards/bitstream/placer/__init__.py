@@ -3,3 +3,7 @@
 nextpnr's own placers spread multipliers and block RAMs apart from the logic that they serve, which
 costs a design that uses most of them half its clock.
 """
+
+from footfall.system.kernels import follow_imports
+
+follow_imports(__name__)
