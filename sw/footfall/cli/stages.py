@@ -57,7 +57,7 @@ _OPTIONS: dict[str, Any] = {
     ],
     "motion": Annotated[
         Literal["velocity", "turn"] | None,
-        _tracking(help="Expect a constant velocity (the default), or a constant turn rate."),
+        _tracking(help="Track by Algorithm 1, on the host: at constant velocity or turn rate."),
     ],
     "keep_us": Annotated[
         int | None, _tracking("--keep", help="Keep someone who stops this long: 5s.", **_TIME)

@@ -91,7 +91,7 @@ def _given_results(item: Detected, run: EventRun) -> tuple[Iterator[Result], boo
     results, has_ids = read_detections(item.detections, item, spans, item.detection_rate_hz)
     if has_ids or not run.pipeline.stages.tracks:
         return results, has_ids
-    return tracked(results, run.pipeline, run.settings.view, run.recording.chunks()), True
+    return tracked(results, run.pipeline, run.settings.view, run.recording.chunks), True
 
 
 def tallies_of(scored: Sequence[Scored], first: Path) -> list[Tally]:

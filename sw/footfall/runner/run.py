@@ -152,7 +152,7 @@ class EventRun(Run):
         stages, least = self.pipeline.stages, self.pipeline.min_score
         results = self._fused(self._detections()) if stages.fuses else self._detections()
         if stages.tracks:
-            return tracked(results, self.pipeline, self.settings.view, self.chunks())
+            return tracked(results, self.pipeline, self.settings.view, self.chunks)
         if not stages.fuses:
             return results
         return (
@@ -213,7 +213,7 @@ class PacketRun(Run):
             passed.append(packet)
             if self.view:
                 results = self._results_of_packets(chain(passed, packets))
-                yield from tracked(results, self.pipeline, self.view, None)
+                yield from tracked(results, self.pipeline, self.view)
 
 
 class LiveResults(Iterator[Result]):

@@ -23,8 +23,9 @@ def check_name(name: str) -> None:
 class Stages:
     """Tracking, fusion with grey frames, and a baseline in place of the network.
 
-    `track` gives boxes stable ids, under constant `motion` of `velocity` or of `turn` rate. Someone
-    who stops is kept for `keep_us`. `count_lines` holds segments (x1, y1, x2, y2) in sensor pixels,
+    `track` gives boxes stable ids, as the chip does. `motion` takes the survey's Algorithm 1 for
+    that, with a constant `velocity` or `turn` rate. Someone who is lost or stops is kept for
+    `keep_us`. `count_lines` holds segments (x1, y1, x2, y2) in sensor pixels,
     which go by their `line_names` or else by their numbers, from 1.
 
     `fuse` joins the boxes of a frame detector: `frame_onnx`, or the footfall model `frame_model`,

@@ -1,16 +1,18 @@
 """The tracker and the counting lines behind a run's detector."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 
 from footfall.events.arrays import Events
+from footfall.events.labels.classes import main_classes
 from footfall.runner.pipeline import Pipeline
 from footfall.spec.lines import Line
+from footfall.spec.tracker import KEEP_US, Tracking
 from footfall.spec.view import View
 from footfall.vision.results import Result
 from footfall.vision.tracking.counting import count_crossings
-
-KEEP_US = 5_000_000
 
 _log = logging.getLogger(__name__)
 
@@ -20,24 +22,46 @@ def lines_in(view: View, pipeline: Pipeline) -> list[Line]:
     return [Line.of(line, view) for line in pipeline.stages.count_lines]
 
 
-def tracked(
-    results: Iterable[Result], pipeline: Pipeline, view: View, chunks: Iterable[Events] | None
-) -> Iterator[Result]:
-    """One recording's results with tracks in place of boxes. `chunks` are its events, if known."""
-    from footfall.vision.tracking.tracker import Tracker, track
+def tracking_of(pipeline: Pipeline) -> Tracking:
+    return replace(Tracking.of(pipeline.model.head), sure_score=pipeline.default_score)
 
-    stages = pipeline.stages
-    tracker = Tracker(
-        view,
-        motion=stages.motion or "velocity",
-        keep_us=KEEP_US if stages.keep_us is None else stages.keep_us,
-        sure_score=pipeline.default_score,
-        min_score=pipeline.min_score,
-    )
-    results = track(results, chunks, view, tracker)
+
+def tracked(
+    results: Iterable[Result],
+    pipeline: Pipeline,
+    view: View,
+    chunks: Callable[[], Iterable[Events]] | None = None,
+) -> Iterator[Result]:
+    """One recording's results with tracks in place of boxes. `chunks` gives its events, if any."""
+    stages, least = pipeline.stages, pipeline.min_score
+    if stages.motion:
+        from footfall.vision.tracking.kalman.tracker import KalmanTracker, track
+
+        keep_us = KEEP_US if stages.keep_us is None else stages.keep_us
+        kalman = partial(
+            KalmanTracker,
+            view,
+            motion=stages.motion,
+            keep_us=keep_us,
+            sure_score=pipeline.default_score,
+            min_score=least,
+        )
+        results = track(results, chunks() if chunks else None, view, kalman)
+    else:
+        from footfall.vision.tracking.tracker import Tracker
+
+        tracker = Tracker(
+            tracking_of(pipeline),
+            view,
+            classes=pipeline.classes,
+            keep_us=stages.keep_us,
+            min_score=least,
+        )
+        results = (replace(result, boxes=tracker.feed(result)) for result in results)
     lines = lines_in(view, pipeline)
     names = [name for name, _ in stages.named_lines]
-    return _noting_totals(count_crossings(results, lines), names) if lines else results
+    counted = count_crossings(results, lines, main_classes(pipeline.classes))
+    return _noting_totals(counted, names) if lines else iter(results)
 
 
 def _noting_totals(results: Iterator[Result], names: list[str]) -> Iterator[Result]:

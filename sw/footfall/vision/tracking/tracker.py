@@ -1,85 +1,89 @@
-"""Follow people from window to window, and give each a stable id."""
+"""The chip's tracker on the host: any detector's results in, tracks out."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import Literal
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from numba import njit
+from numpy.typing import NDArray
 
-from footfall.events.arrays import Events
-from footfall.events.cursor import EventCursor
+from footfall.golden.tracker import TrackerModel
+from footfall.spec.heads import LOGIT_LIMIT
+from footfall.spec.tracker import Track, Tracking, keep_ticks, min_confidence
 from footfall.spec.view import View
 from footfall.vision.results import Detection, Result
-from footfall.vision.tracking.activity import Counts, cell_pixels, count_events
-from footfall.vision.tracking.association import Scene, compare, update
-from footfall.vision.tracking.track import TRACK, Setup
-from footfall.vision.tracking.tuning import STEER
-
-Motion = Literal["velocity", "turn"]
-
-_NO_COUNTS = np.zeros((0, 0, 2), np.uint8)
 
 
 class Tracker:
-    """Takes one recording's windows in order. It never looks ahead, so it adds no latency.
+    """Takes one recording's results in order. It never looks ahead, so it adds no latency.
 
-    `sure_score` is the detector's default score. `min_score` only chooses what is reported.
-    Inside, boxes are centred and upright: their axes are swapped if the view swaps them.
+    `classes` are the detector's, in its order. `min_score` only chooses what is reported.
     """
 
     def __init__(
-        self, view: View, *, motion: Motion, keep_us: int, sure_score: float, min_score: float
+        self,
+        tracking: Tracking,
+        view: View,
+        *,
+        classes: Sequence[str] = (),
+        keep_us: int | None = None,
+        min_score: float | None = None,
     ) -> None:
-        self._setup = Setup(max(sure_score, 0.01), keep_us / 1e6, STEER * (motion == "turn"))
-        self._turned, self._cell, self._min_score = view.transpose, cell_pixels(view), min_score
-        x, y, width, height = view.roi
-        edges = x, y, x + width, y + height
-        self._edges = (y, x, edges[3], edges[2]) if view.transpose else edges
-        self._tracks = np.zeros(0, TRACK)
-        self._earlier: deque[tuple[int, Counts]] = deque()
-        self._t_us: int | None = None
-        self._ids = np.zeros(1, np.int64)
+        least = min_confidence(tracking.sure_score if min_score is None else min_score)
+        self._model = TrackerModel(tracking, view, keep=keep_ticks(keep_us), min_confidence=least)
+        self._scale, self._roi, self._classes = tracking.logit_scale, view.roi[:4], classes
+        self._numbers = {name: n for n, name in enumerate(classes)} | {None: tracking.counted[0]}
 
-    def feed(self, result: Result, counts: Counts | None = None) -> tuple[Detection, ...]:
-        """The tracks whose confidence reaches the least score, by falling confidence."""
-        t_us = result.t_end_us
-        if self._t_us is None or t_us < self._t_us:
-            self._tracks, self._t_us = self._tracks[:0], result.t_start_us
-        step_us = min(t_us - self._t_us, t_us - result.t_start_us)
-        dt, silence, self._t_us = step_us / 1e6, (t_us - self._t_us - step_us) / 1e6, t_us
-        boxes = np.array([box[:5] for box in result.boxes or ()], np.float64).reshape(-1, 5)
-        scene = self._scene(result, counts)
-        sightings, log_odds = compare(
-            self._tracks, boxes, self._turned, scene, self._edges, dt, silence, self._setup
+    def feed(self, result: Result) -> tuple[Detection, ...]:
+        rows = [
+            (*box[:5], self._numbers[box.class_name])
+            for box in result.boxes or ()
+            if box.class_name in self._numbers
+        ]
+        boxes = chip_boxes(np.array(rows, np.float64).reshape(-1, 6), self._roi, self._scale)
+        tracks = self._model.feed(boxes, result.t_start_us, result.t_end_us)
+        return detections_of(tracks, self._classes)
+
+
+def detections_of(tracks: Iterable[Track], classes: Sequence[str]) -> tuple[Detection, ...]:
+    """By falling score. A track has a class only where there are several."""
+    names: Sequence[str | None] = classes if len(classes) > 1 else (None,)
+    return tuple(
+        Detection(
+            float(t.x),
+            float(t.y),
+            float(t.w),
+            float(t.h),
+            t.score,
+            t.track_id,
+            names[t.class_index],
         )
-        rows, columns = linear_sum_assignment(log_odds, True)
-        self._tracks, shown = update(
-            *(self._tracks, sightings, log_odds, rows, columns, scene, self._edges, dt),
-            *(self._setup, self._turned, self._min_score, self._ids),
-        )
-        return tuple(
-            Detection(x, y, w, h, score, int(n)) for x, y, w, h, score, n in shown.tolist()
-        )
-
-    def _scene(self, result: Result, counts: Counts | None) -> Scene:
-        """Flow is measured from the window that ends where this one starts, or the next."""
-        earlier = self._earlier
-        while earlier and not result.t_start_us <= earlier[0][0] < result.t_end_us:
-            earlier.popleft()
-        if counts is None:
-            return _NO_COUNTS, _NO_COUNTS, self._cell, 0.0
-        earlier.append((result.t_end_us, counts))
-        return earlier[0][1], counts, self._cell, (result.t_end_us - earlier[0][0]) / 1e6
+        for t in sorted(tracks, key=lambda track: -track.confidence)
+    )
 
 
-def track(
-    results: Iterable[Result], chunks: Iterable[Events] | None, view: View, tracker: Tracker
-) -> Iterator[Result]:
-    """One recording's results with tracks in place of boxes. `chunks` are its events, if known."""
-    cursor = None if chunks is None else EventCursor(chunks)
-    for result in results:
-        span = result.t_start_us, result.t_end_us
-        counts = count_events(cursor.between(*span), view) if cursor else None
-        yield replace(result, boxes=tracker.feed(result, counts))
+@njit(cache=True, nogil=True)
+def chip_boxes(
+    rows: NDArray[np.float64], roi: tuple[int, int, int, int], logit_scale: float
+) -> NDArray[np.int64]:
+    """Rows of x, y, w, h, score and class as the chip's boxes, by falling logit.
+
+    A model's own boxes get their integers back. Others are rounded, and cut to the region.
+    """
+    boxes, count = np.empty((len(rows) + 1, 6), np.int64), 0
+    box = boxes[-1]
+    for row in rows:
+        for axis in range(2):
+            first, last = roi[axis], roi[axis] + roi[2 + axis]
+            box[axis] = round(min(max(row[axis], first), last))
+            box[2 + axis] = round(min(max(row[axis] + row[2 + axis], first), last)) - box[axis]
+        odds = np.log(max(row[4], 1e-300) / max(1 - row[4], 1e-300)) / logit_scale
+        box[4], box[5] = round(min(max(odds, -LOGIT_LIMIT), LOGIT_LIMIT - 1)), row[5]
+        if box[2] > 0 and box[3] > 0:
+            place, count = count, count + 1
+            while place and boxes[place - 1, 4] < box[4]:
+                place -= 1
+                for column in range(6):
+                    boxes[place + 1, column] = boxes[place, column]
+            for column in range(6):
+                boxes[place, column] = box[column]
+    return boxes[:count]

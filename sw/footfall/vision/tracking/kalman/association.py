@@ -6,11 +6,19 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from footfall.vision.tracking import track as one
-from footfall.vision.tracking import tuning
-from footfall.vision.tracking.activity import Counts, blob, flow
-from footfall.vision.tracking.kalman import VX, VY, Floats, H, W, X, Y
-from footfall.vision.tracking.track import LIKENESS, SCORE, SEEN, STANDING, TRACK, Setup, Track
+from footfall.vision.tracking.kalman import track as one
+from footfall.vision.tracking.kalman import tuning
+from footfall.vision.tracking.kalman.activity import Counts, blob, flow
+from footfall.vision.tracking.kalman.filter import VX, VY, Floats, H, W, X, Y
+from footfall.vision.tracking.kalman.track import (
+    LIKENESS,
+    SCORE,
+    SEEN,
+    STANDING,
+    TRACK,
+    Setup,
+    Track,
+)
 
 Tracks = NDArray[Any]
 Edges = tuple[int, int, int, int]
@@ -102,16 +110,21 @@ def update(
             after[count] = np.zeros(1, TRACK)[0]
             one.begin(after[count], sighting, setup)
             count += 1
-    return after[:count], _report(after[:count], edges, turned, min_score, ids)
+    return after[:count], _report(after[:count], edges, setup, turned, min_score, ids)
 
 
 @njit(cache=True, nogil=True)
 def _report(
-    tracks: Tracks, edges: Edges, turned: bool, min_score: float, ids: NDArray[np.int64]
+    tracks: Tracks,
+    edges: Edges,
+    setup: Setup,
+    turned: bool,
+    min_score: float,
+    ids: NDArray[np.int64],
 ) -> Floats:
     shown, count = np.empty((len(tracks), 6)), 0
     for track in tracks:
-        row = np.empty(6)
+        row = shown[count]
         for axis in range(2):
             centre, half = track.mean[X + axis], track.mean[W + axis] / 2
             low, high = max(centre - half, edges[axis]), min(centre + half, edges[2 + axis])
@@ -119,22 +132,12 @@ def _report(
             row[2 + (axis ^ turned)] = (int(10 * high + 0.5) - int(10 * low + 0.5)) / 10
         row[4] = int(1e4 * track.confidence + 0.5) / 1e4
         trusted = track.state == SEEN or track.sure_s >= tuning.CONFIRM_S
-        if trusted and row[4] >= min_score and min(row[2], row[3]) >= 1:
-            if not track.id:
-                track.id = ids[0] = ids[0] + 1
-            row[5], place, count = track.id, count, count + 1
-            while place and shown[place - 1, 4] < row[4]:
-                _copy(shown[place - 1], shown[place])
-                place -= 1
-            _copy(row, shown[place])
+        trusted &= min(row[2], row[3]) >= 1
+        if trusted and not track.id and row[4] >= setup.sure_score:
+            track.id = ids[0] = ids[0] + 1
+        if trusted and track.id and row[4] >= min_score:
+            row[5], count = track.id, count + 1
     return shown[:count]
-
-
-@njit(cache=True, nogil=True)
-def _copy(source: Floats, target: Floats) -> None:
-    # numba takes seconds to compile an assignment of arrays.
-    for k, value in enumerate(source):
-        target[k] = value
 
 
 @njit(cache=True, nogil=True)

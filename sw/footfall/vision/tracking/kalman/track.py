@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from footfall.vision.tracking import kalman, tuning
-from footfall.vision.tracking.kalman import TURN, VX, VY, Floats, H, W, X, Y
+from footfall.vision.tracking.kalman import filter as kalman
+from footfall.vision.tracking.kalman import tuning
+from footfall.vision.tracking.kalman.filter import TURN, VX, VY, Floats, H, W, X, Y
 
 SEEN, MOVING, HIDDEN, STANDING = range(4)
 """Without a box, a track is `MOVING` while events still mark the person out, `STANDING` if they

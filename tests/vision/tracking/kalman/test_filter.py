@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from footfall.vision.tracking.kalman import VX, X, correct, predict
+from footfall.vision.tracking.kalman.filter import VX, X, correct, predict
 
 
 def test_a_step_of_constant_velocity_worked_out():
