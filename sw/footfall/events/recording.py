@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
-from footfall.events.columns import checked_events
+from footfall.events.columns.layout import checked_events
 from footfall.events.errors import InputError, SourceLostError, naming
 from footfall.events.sensors import checked_size, infer_sensor
 from footfall.events.source import CHUNK_EVENTS, Damage, GreyFrame, Reading, Source

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +37,10 @@ _CAMERAS = {
 _GUESSED = (DVS128, DAVIS240, GEN1, Size(320, 240), DAVIS346, GENX320, VGA, HD, Size(1280, 800))
 _KNOWN = (*_GUESSED, Size(1280, 960), Size(MAX_SIDE, MAX_SIDE))
 
+_SIDE_NAMES = ("width", "height"), ("sensor_width", "sensor_height"), ("sizeX", "sizeY")
+_PAIR_NAMES = {"geometry": 1, "sensor_size": 1, "sensor_resolution": -1, "resolution": 0}
+"""1 if the width comes first, -1 if the height does, and 0 where programs differ."""
+
 
 def camera_size(name: str) -> Size | None:
     """The size of the camera that `name` mentions, if we know it."""
@@ -54,9 +59,27 @@ def size_in_text(text: str) -> Size | None:
     return Size(int(width[1]), int(height[1])) if width and height else None
 
 
-def smallest_sensor(extent: Size) -> Size:
-    """The smallest known sensor that is at least as wide and as high as `extent`."""
-    return next(s for s in _KNOWN if s.width >= extent[0] and s.height >= extent[1])
+def size_in_values(value_of: Callable[[str], Any]) -> Size | None:
+    """The size among a file's attributes or small arrays. `value_of` gives None for the rest."""
+
+    def numbers(name: str, count: int) -> list[int] | None:
+        if (value := value_of(name)) is None:
+            return None
+        values = np.ravel(value)[:count]
+        if values.dtype.kind in "SUO" and len(values):
+            text = values.astype(str)[0]
+            values = np.array(re.findall(r"[0-9]{1,18}", text)[:count], np.int64)
+        if len(values) < count or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
+            raise InputError(f"its {name} is not a size. Correct the file.")
+        return [int(each) for each in values]
+
+    for names in _SIDE_NAMES:
+        if (width := numbers(names[0], 1)) and (height := numbers(names[1], 1)):
+            return Size(*width, *height)
+    for name, order in _PAIR_NAMES.items():
+        if pair := numbers(name, 2):
+            return Size(*(pair[::order] if order else sorted(pair, reverse=True)))
+    return None
 
 
 def infer_sensor(source: Source) -> tuple[Source, Size]:

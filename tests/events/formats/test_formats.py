@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 
+import aedat
 import h5py
 import numpy as np
 import pytest
@@ -84,11 +85,12 @@ def test_a_file_gives_its_events_at_any_chunk_size(files, events, format):
         assert (recording.size, recording.damage, recording.progress) == (DAVIS346, Damage(), 1)
 
 
-@pytest.mark.parametrize("format", [f for f in FORMATS if not f.startswith(("db3", "dsec"))])
+@pytest.mark.parametrize(
+    "format", [f for f in FORMATS if not f.startswith(("db3", "dsec", "npz", "zip"))]
+)
 def test_a_cut_file_gives_the_events_before_the_cut(files, events, format, tmp_path, caplog):
     whole, path = files[format].read_bytes(), tmp_path / files[format].name
-    # The columns of a .npz follow one another, so only a cut in the last leaves whole events.
-    length = len(whole) - {"npz": 1500, "zipped": 600}.get(format, len(whole) // 4)
+    length = len(whole) - len(whole) // 4
     if format.startswith(("evt", "aedat2")):
         length += 1 - (len(whole) - length) % 2
     elif format == "csv":
@@ -203,6 +205,20 @@ def test_what_is_no_recording_is_refused_with_the_cause(name, tmp_path):
         open_recording(path).read()
     assert cause in str(caught.value).removeprefix(f"{path}: ")
     assert str(caught.value).count(str(path)) == 1
+
+
+def test_a_cut_npz_is_refused(files, tmp_path):
+    (tmp_path / "a.npz").write_bytes(files["npz"].read_bytes()[:-1500])
+    with pytest.raises(InputError, match="cut short"):
+        open_recording(tmp_path / "a.npz")
+
+
+def test_aedat4_reads_as_the_aedat_package_does(data):
+    path = data / "formats/real/room_davis346.aedat4"
+    frames = [packet["frame"] for packet in aedat.Decoder(path) if "frame" in packet]
+    ours = list(open_recording(path).grey_frames())
+    assert [t_us for t_us, _ in ours] == [frame["t"] for frame in frames]
+    assert np.array_equal([pixels for _, pixels in ours], [frame["pixels"] for frame in frames])
 
 
 def test_a_flipped_bit_in_npz_is_found(files, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from footfall.events.arrays import Events
 from footfall.events.errors import InputError
-from footfall.events.formats import table
+from footfall.events.formats.text import table
 from footfall.events.open import open_recording
 from footfall.events.options import ReadOptions
 
@@ -52,7 +52,6 @@ def read(tmp_path, text, **options):
 @pytest.mark.parametrize("large", [False, True])
 def test_a_style_reads_right(tmp_path, events, style, large, monkeypatch):
     if large:
-        monkeypatch.setattr(table, "_WORTH_BULK_BYTES", 10)
         monkeypatch.setattr(table, "_BLOCK_BYTES", 1000)
     text = text_of(events[:200], *STYLES[style])
     assert read(tmp_path, text if large else text.rstrip("\r\n")) == events[:200]
@@ -87,7 +86,6 @@ def test_whole_numbers_that_cannot_be_microseconds_are_not_taken_for_them(tmp_pa
     "damaged", ["5000100,12,oops,1", "5000100,12,,1", "5000100,12,3", ",12,n/a,1", "#DIV/0!,1,2,1"]
 )
 def test_a_damaged_row_is_reported_by_its_line(tmp_path, events, line, damaged, monkeypatch):
-    monkeypatch.setattr(table, "_WORTH_BULK_BYTES", 10)
     monkeypatch.setattr(table, "_BLOCK_BYTES", 1000)
     lines = text_of(events[:200], "t,x,y,p\n", "{t},{x},{y},{p}\n").splitlines()
     lines[line - 1] = damaged
@@ -96,9 +94,8 @@ def test_a_damaged_row_is_reported_by_its_line(tmp_path, events, line, damaged, 
 
 
 @pytest.mark.parametrize("style", ["metavision", "rpg", "german", "title", "units row"])
-def test_tables_that_programs_write_are_not_read_line_by_line(tmp_path, events, style, monkeypatch):
-    monkeypatch.setattr(table, "_WORTH_BULK_BYTES", 10)
-    monkeypatch.setattr(table._Table, "_by_line", None)
+def test_tables_that_programs_write_need_no_tidying(tmp_path, events, style, monkeypatch):
+    monkeypatch.setattr(table._Table, "_check", None)
     assert read(tmp_path, text_of(events, *STYLES[style])) == events
 
 

@@ -1,20 +1,22 @@
-"""Events in HDF5: a group of columns (DSEC, RVT), or one table (Metavision, MVSEC)."""
+"""Events in HDF5: a group of columns (DSEC, RVT, MATLAB 7.3), or one table (Metavision, MVSEC)."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from io import FileIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from footfall.events.arrays import Events, Size
-from footfall.events.columns import Columns, column_source, find_named
+from footfall.events.arrays import Events
+from footfall.events.columns.layout import column_source
+from footfall.events.columns.names import Columns, find_arrays, find_named, role_of
 from footfall.events.errors import InputError, missing_extra, parsing
 from footfall.events.options import ReadOptions
-from footfall.events.sensors import size_in_text
+from footfall.events.sensors import size_in_values
 from footfall.events.source import Reading, Source
 
 try:
@@ -49,7 +51,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, bool]]:
     """The file, and whether it is cut short."""
     with parsing("HDF5"), _CutFile(path) as stream:
         try:
-            file, cut = h5py.File(path, rdcc_nbytes=1 << 24, locking=False), False
+            file, cut = h5py.File(path, rdcc_nbytes=0, locking=False), False
         except OSError as error:
             if "truncated file" not in str(error):
                 raise
@@ -67,55 +69,73 @@ def open_hdf5(path: Path, options: ReadOptions) -> Source:
                 "Save the events under those names."
             )
         place = options.pick_stream(list(found))
-        members, node = found[place], file[place]
+        (members, names), node = found[place], file[place]
         arrays = [node[name] for name in members] or [node]
         _check(arrays, cut)
-        names = members or node.dtype.names or ()
-        homes = [node, node.parent, file]
-        size = _size(homes)
-        offset_us = _number(homes, "t_offset") or 0
+        if members and sum(map(_width, arrays)) != len(names):
+            raise InputError("t, x, y and p must each be one column of numbers.")
+        value_of = partial(_value, [node, node.parent, file])
+        size, offset = size_in_values(value_of), value_of("t_offset")
         if _ECF in arrays[0]._filters:
             return Source(format="hdf5", blocks=lambda r: _ecf_blocks(path, place, r), size=size)
+        unit = _stated_unit([*arrays, node, file])
+        # DSEC and Metavision count microseconds.
+        if offset is not None or "ms_to_idx" in file or place == "CD/events":
+            unit = unit or "us"
+        offset_us = 0 if offset is None else int(np.ravel(offset)[0])
 
     def rows(reading: Reading) -> Iterator[Columns]:
         with _opened(path) as (file, cut):
-            arrays = [file[place][name] for name in members] or [file[place]]
             reading.damage.cut_short = cut
-            for parts in _slices(arrays, cut, reading):
-                table = parts[0]
-                yield parts if members else [table[name] for name in names] or list(table.T)
+            yield from _slices(
+                [file[place][name] for name in members] or [file[place]], cut, reading
+            )
 
-    named = replace(options, columns=None) if members else options
-    source = column_source("hdf5", names, rows, named, size=size)
-
-    def blocks(reading: Reading) -> Iterator[Events]:
-        return (replace(events, t=events.t + offset_us) for events in source.blocks(reading))
-
-    return replace(source, blocks=blocks) if offset_us else source
+    options = replace(options, columns=None) if members else options
+    return column_source("hdf5", names, rows, options, size=size, unit=unit, offset_us=offset_us)
 
 
-def _find_events(file: Any) -> dict[str, list[str]]:
-    """Each place that holds events, with its members' names if it is a group."""
-    found: dict[str, list[str]] = {}
+def _find_events(file: Any) -> dict[str, tuple[list[str], list[str]]]:
+    """Each place that holds events, with its members if it is a group, and its columns' names."""
+    found: dict[str, tuple[list[str], list[str]]] = {}
+    matrices: dict[str, tuple[list[str], list[str]]] = {}
 
     def visit(name: str, node: Any) -> None:
         if isinstance(node, h5py.Group):
             # A group of thousands of frames is not one of columns.
-            keys = list(node) if len(node) <= 64 else []
-            if named := find_named(keys):
-                found[name] = [keys[place] for place in named[0]]
+            if len(node) <= 64 and (arrays := find_arrays(list(node))):
+                found[name] = arrays
         elif isinstance(node, h5py.Dataset):
-            plain = name.endswith("events") and node.ndim == 2 and 4 <= node.shape[1] <= 8
-            if plain or (node.ndim == 1 and find_named(node.dtype.names or ())):
-                found[name] = []
+            if node.ndim == 1 and find_named(node.dtype.names or ()):
+                found[name] = [], list(node.dtype.names)
+            elif node.ndim == 2 and 4 <= _width(node) <= 8:
+                (found if name.lower().endswith("events") else matrices)[name] = [], []
 
     visit("/", file)
     file.visititems(visit)
-    return found
+    return found or (matrices if len(matrices) == 1 else {})
+
+
+def _is_transposed(array: Any) -> bool:
+    """MATLAB stores a column as a row."""
+    return bool(
+        array.ndim == 2
+        and (array.shape[0] == 1 != array.shape[1] or array.shape[0] <= 8 < array.shape[1])
+    )
+
+
+def _length(array: Any) -> int:
+    return int(array.shape[_is_transposed(array)])
+
+
+def _width(array: Any) -> int:
+    return int(array.shape[not _is_transposed(array)]) if array.ndim == 2 else 1
 
 
 def _check(arrays: list[Any], cut: bool) -> None:
-    if len({array.shape for array in arrays}) > 1 or not arrays[0].shape:
+    if any(getattr(array, "ndim", 0) not in (1, 2) for array in arrays):
+        raise InputError("t, x, y and p must each be one column of numbers.")
+    if len(set(map(_length, arrays))) > 1:
         raise InputError("its t, x, y and p differ in length. Save it again.")
     for array in arrays:
         if array.external or array.is_virtual:
@@ -134,28 +154,37 @@ def _check(arrays: list[Any], cut: bool) -> None:
             )
 
 
-def _number(homes: list[Any], name: str) -> int | None:
+def _value(homes: list[Any], name: str) -> Any:
+    """An attribute or a small array of this name, in the first of `homes` that has one."""
     for home in homes:
         if name in home.attrs:
-            return int(np.ravel(home.attrs[name])[0])
-        if isinstance(home, h5py.Group) and getattr(home.get(name), "size", 0) == 1:
-            return int(np.ravel(home[name][()])[0])
+            return home.attrs[name]
+        if isinstance(home, h5py.Group) and 1 <= (getattr(home.get(name), "size", 0) or 0) <= 4:
+            return home[name][()]
     return None
 
 
-def _size(homes: list[Any]) -> Size | None:
-    width, height = _number(homes, "width"), _number(homes, "height")
-    if width is not None and height is not None:
-        return Size(width, height)
-    geometry = next((home.attrs["geometry"] for home in homes if "geometry" in home.attrs), None)
-    return None if geometry is None else size_in_text(f"geometry {geometry!s}")
+def _stated_unit(nodes: list[Any]) -> str | None:
+    stated = (node.attrs.get(name) for node in nodes for name in ("time_unit", "unit", "units"))
+    texts = (np.ravel(value).astype(str) for value in stated if value is not None)
+    return next(filter(None, (role_of(" ".join(text))[1] for text in texts)), None)
 
 
-def _slices(arrays: list[Any], cut: bool, reading: Reading) -> Iterator[list[Any]]:
-    start, step, total = 0, reading.chunk_events, len(arrays[0])
+def _slices(arrays: list[Any], cut: bool, reading: Reading) -> Iterator[Columns]:
+    """Large blocks of whole chunks, so that each chunk is unpacked once, straight into place."""
+    transposed = list(map(_is_transposed, arrays))
+    chunk = max(
+        a.chunks[turned] if a.chunks else 1 for a, turned in zip(arrays, transposed, strict=True)
+    )
+    rows = 4 * reading.chunk_events
+    start, step, total = 0, -(-rows // chunk) * chunk, _length(arrays[0])
     while start < total and step:
+        span = slice(start, start + step)
         try:
-            parts = [array[start : start + step] for array in arrays]
+            parts = [
+                a[:, span] if turned else a[span].T
+                for a, turned in zip(arrays, transposed, strict=True)
+            ]
         except (EOFError, OSError):
             if not cut:
                 raise
@@ -163,7 +192,10 @@ def _slices(arrays: list[Any], cut: bool, reading: Reading) -> Iterator[list[Any
             continue
         start += step
         reading.progress = min(start / total, 1.0)
-        yield parts
+        fields = parts[0].dtype.names or ()
+        yield [parts[0][name] for name in fields] or [
+            row for p in parts for row in np.atleast_2d(p)
+        ]
 
 
 def _ecf_blocks(path: Path, place: str, reading: Reading) -> Iterator[Events]:

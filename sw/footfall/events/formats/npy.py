@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -12,13 +13,15 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from footfall.events.columns import Columns, column_source
+from footfall.events.columns.layout import column_source
+from footfall.events.columns.names import Columns, find_arrays, role_of
 from footfall.events.errors import InputError, parsing
 from footfall.events.options import ReadOptions
 from footfall.events.sensors import DAVIS346
 from footfall.events.source import Reading, Source
 
 _MAX_COLUMNS = 64
+_MAX_COLUMN_FILES = 32
 _MAX_ROW_BYTES = 1 << 12
 _LEAST_SHARE = 1e-3
 """A file with less than this share of what its header promises was not merely cut short."""
@@ -94,20 +97,24 @@ def load_array(path: Path) -> NDArray[Any]:
 class Table:
     """How the items of an array with this header make rows and columns of events."""
 
-    def __init__(self, header: ArrayHeader) -> None:
+    def __init__(self, header: ArrayHeader, *, vectors: bool = False) -> None:
+        """With `vectors`, a plain array of one dimension is a table too, of one column."""
         shape, self.dtype = header.shape, header.dtype
         self.names = self.dtype.names or ()
-        if self.names and len(shape) == 1 and self.dtype.itemsize <= _MAX_ROW_BYTES:
-            self.rows, self.width, self.by_column = shape[0], 1, False
+        is_vector = len(shape) == 1 or (len(shape) == 2 and 1 in shape and shape != (1, 4))
+        records = self.names and self.dtype.itemsize <= _MAX_ROW_BYTES
+        if is_vector and (records or (vectors and self.dtype.kind in "biuf")):
+            self.rows, self.width, self.by_column = math.prod(shape), 1, False
         elif self.dtype.kind in "biuf" and len(shape) == 2 and 1 <= shape[1] <= _MAX_COLUMNS:
             self.rows, self.width, self.by_column = *shape, header.by_column
-        elif self.dtype.kind in "biuf" and len(shape) == 2 and shape[0] == 4:
+        elif self.dtype.kind in "biuf" and len(shape) == 2 and 2 <= shape[0] <= 8:
             self.width, self.rows, self.by_column = *shape, not header.by_column
         else:
             raise InputError(
                 f"an array of shape {shape} is not a list of events. Give one with the fields "
                 "t, x, y and p, or with four columns."
             )
+        self.columns = len(self.names) or self.width
         if {"w", "h"} <= set(self.names):
             raise InputError("it holds labels, not events. Give the recording beside it.")
 
@@ -138,6 +145,11 @@ def open_npy(path: Path, options: ReadOptions) -> Source:
     with path.open("rb") as stream:
         header = ArrayHeader.read(stream)
         start = stream.tell()
+    if role_of(path.stem)[0] and path.stem in (column_files(path.parent) or ()):
+        raise InputError(
+            "it is one column of a recording that has a file for each, as in EVIMO2. "
+            "Give their folder."
+        )
     table = Table(header)
     held = path.stat().st_size - start
     if held < header.nbytes * _LEAST_SHARE or held < table.offsets()[-1]:
@@ -154,6 +166,13 @@ def open_npy(path: Path, options: ReadOptions) -> Source:
     return column_source("npy", table.names, rows, options, size=size, size_from="data set")
 
 
+def column_files(folder: Path) -> list[str] | None:
+    """The stems of the files in a folder that has one for each column of a single recording."""
+    stems = [path.stem for path in islice(folder.glob("*.npy"), _MAX_COLUMN_FILES)]
+    found = find_arrays(stems) if len(stems) < _MAX_COLUMN_FILES else None
+    return found and found[0]
+
+
 def is_pedro(path: Path) -> bool:
     """Whether `path` lies where a sample of the PEDRo data set does."""
     tail = "/".join(path.absolute().parts[-3:])
@@ -163,8 +182,9 @@ def is_pedro(path: Path) -> bool:
 def array_columns(array: NDArray[Any]) -> tuple[Sequence[str], Columns]:
     """Of structured arrays such as those of tonic, faery and dv-processing, or of plain ones."""
     table = Table(ArrayHeader(array.shape, False, array.dtype))
-    columns = [array[name] for name in table.names] or list(array if table.by_column else array.T)
-    return table.names, columns
+    if table.names:
+        return table.names, [array.reshape(-1)[name] for name in table.names]
+    return (), list(array if table.by_column else array.T)
 
 
 def open_array(array: NDArray[Any], options: ReadOptions) -> Source:

@@ -1,201 +1,147 @@
-"""`.npz` files, compressed or not, with every column streamed side by side."""
+"""Named NumPy arrays, in a `.npz` file or as `.npy` files in a folder, streamed side by side."""
 
-import os
-import struct
 import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from io import BufferedReader, RawIOBase
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from zlib_ng import zlib_ng
 
-from footfall.events.arrays import MAX_SIDE, Size
-from footfall.events.columns import Columns, column_source, find_named
+from footfall.events.arrays import MAX_SIDE
+from footfall.events.columns.layout import column_source
+from footfall.events.columns.names import Columns, find_arrays
 from footfall.events.errors import InputError, parsing
-from footfall.events.formats.npy import ArrayHeader, Readable, Table, read_items
+from footfall.events.formats.npy import ArrayHeader, Table, read_items
 from footfall.events.options import ReadOptions
+from footfall.events.sensors import size_in_values
 from footfall.events.source import GreyFrame, Reading, Source
 
-_LOCAL_HEADER = struct.Struct("<4s4xH4x3I2H")
-_MAGIC = b"PK\x03\x04"
-_BLOCK_BYTES = 1 << 16
+_TABLE_NAMES = ("events", "event_data", "arr_0")
+_OWN_START = ["width", "height", "t"]
+"""No other program writes these arrays first, so a file that starts so is in microseconds."""
 
 
-class _Member(RawIOBase):
-    """One file of a zip archive. Unlike `zipfile`'s, it inflates with zlib-ng and bears a cut."""
+class _Arrays:
+    """`lengths` has each array's bytes, and `opener` gives a function that opens one by name."""
 
-    def __init__(self, path: Path, info: zipfile.ZipInfo) -> None:
-        self._file = path.open("rb", buffering=0)
-        self._file.seek(info.header_offset)
-        *_, name_bytes, extra_bytes = _LOCAL_HEADER.unpack(self._file.read(_LOCAL_HEADER.size))
-        self._file.seek(name_bytes + extra_bytes, os.SEEK_CUR)
-        self._inflater = zlib_ng.decompressobj(-15) if info.compress_type else None
-        self._info, self._left, self._crc = info, info.file_size, 0
+    def __init__(self, lengths: dict[str, int], opener: Callable[[], Any]) -> None:
+        self.lengths, self._opener = lengths, opener
 
-    def readable(self) -> bool:
-        return True
+    @contextmanager
+    def opened(self) -> Iterator[Callable[[str], tuple[ArrayHeader, IO[bytes]]]]:
+        with parsing(".npz"), ExitStack() as stack:
+            open_member = stack.enter_context(self._opener())
 
-    def close(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
+            def open_array(name: str) -> tuple[ArrayHeader, IO[bytes]]:
+                stream = stack.enter_context(open_member(f"{name}.npy"))
+                header = ArrayHeader.read(stream)
+                if header.nbytes > (held := self.lengths[name] - stream.tell()):
+                    raise header.lie(held)
+                return header, stream
 
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer)[: self._left]
-        count = self._inflate(view) if self._inflater else self._file.readinto(view)
-        self._crc = zlib_ng.crc32(view[:count], self._crc)
-        self._left -= count
-        if not self._left and self._crc != self._info.CRC:
-            raise InputError(f"its array {self._info.filename} fails its checksum. Copy it again.")
-        return count
-
-    def _inflate(self, view: memoryview) -> int:
-        assert self._inflater
-        while len(view) and not self._inflater.eof:
-            packed = self._inflater.unconsumed_tail or self._file.read(_BLOCK_BYTES)
-            with parsing(".npz"):
-                plain = self._inflater.decompress(packed, len(view))
-            if plain or not packed:
-                view[: len(plain)] = plain
-                return len(plain)
-        return 0
-
-
-class _Archive:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.cut_short = False
-        with parsing(".npz"):
             try:
-                with zipfile.ZipFile(path) as archive:
-                    infos = archive.infolist()
-            except zipfile.BadZipFile:
-                infos, self.cut_short = list(self._walk()), True
-        if any(info.compress_type not in (0, zipfile.ZIP_DEFLATED) for info in infos):
-            raise InputError("it is not packed as NumPy packs. Save it with numpy.savez.")
-        self.members = {i.filename[:-4]: i for i in infos if i.filename.endswith(".npy")}
+                yield open_array
+            except zipfile.BadZipFile as error:
+                raise InputError(
+                    f"an array fails its checksum ({error}). Copy it again."
+                ) from error
 
-    def _walk(self) -> Iterator[zipfile.ZipInfo]:
-        """The members of an archive that has lost the directory at its end."""
-        with self._path.open("rb") as stream:
-            while len(head := stream.read(_LOCAL_HEADER.size)) == _LOCAL_HEADER.size:
-                magic, method, crc, packed, plain, names, extras = _LOCAL_HEADER.unpack(head)
-                offset = stream.tell() - len(head)
-                name, extra = stream.read(names), stream.read(extras)
-                if magic != _MAGIC or len(name + extra) < names + extras:
-                    return
-                if extra[:2] == b"\x01\x00":
-                    plain, packed = struct.unpack_from("<2Q", extra, 4)
-                info = zipfile.ZipInfo(name.decode())
-                info.header_offset, info.compress_type = offset, method
-                info.CRC, info.file_size = crc, plain
-                # A member that is cut inside its own array header holds nothing.
-                if self._path.stat().st_size - stream.tell() >= min(packed, 256):
-                    yield info
-                stream.seek(packed, os.SEEK_CUR)
+    def table(self, name: str) -> Table:
+        with self.opened() as open_array:
+            return Table(open_array(name)[0], vectors=True)
 
-    def open(self, name: str, stack: ExitStack) -> tuple[ArrayHeader, Readable]:
-        info = self.members[name]
-        with parsing(".npz"):
-            stream = stack.enter_context(BufferedReader(_Member(self._path, info), 512))
-        header = ArrayHeader.read(stream)
-        if header.nbytes > info.file_size:
-            raise header.lie(info.file_size)
-        return header, stream
-
-    def numbers(self, name: str, count: int) -> list[int]:
-        with ExitStack() as stack:
-            header, stream = self.open(name, stack)
-            if header.dtype.kind in "iuf" and header.nbytes >= count * header.dtype.itemsize:
-                values = read_items(stream, header.dtype, count)
-                if len(values) == count and np.isfinite(values).all():
-                    return [int(value) for value in values]
-        raise InputError(f"its {name} is not a number. Correct the file.")
+    def values(self, name: str) -> NDArray[Any] | None:
+        """A small array, such as a size."""
+        if name not in self.lengths:
+            return None
+        with self.opened() as open_array:
+            header, stream = open_array(name)
+            return read_items(stream, header.dtype, min(header.nbytes // header.dtype.itemsize, 4))
 
     def columns(self, names: list[str], reading: Reading) -> Iterator[Columns]:
-        with ExitStack() as stack:
-            opened = [self.open(name, stack) for name in names]
-            shapes = {header.shape for header, _ in opened}
-            shape = opened[0][0].shape
-            numeric = all(header.dtype.kind in "biuf" for header, _ in opened)
-            if len(shapes) > 1 or not shape or shape[1:] not in ((), (1,)) or not numeric:
+        """The columns of all these arrays."""
+        with self.opened() as open_array:
+            tables, blocks = [], []
+            for name in names:
+                header, stream = open_array(name)
+                tables.append(table := Table(header, vectors=True))
+                streams = [stream]
+                for offset in table.offsets()[1:]:
+                    streams.append(open_array(name)[1])
+                    streams[-1].seek(offset, 1)
+                blocks.append(table.blocks(list(streams), reading))
+            if len({table.rows for table in tables}) > 1:
                 raise InputError(f"{', '.join(names)} must be arrays of numbers, of one length.")
-            for start in range(0, shape[0], reading.chunk_events):
-                wanted = min(reading.chunk_events, shape[0] - start)
-                parts = [read_items(stream, header.dtype, wanted) for header, stream in opened]
-                reading.progress = start / shape[0]
-                if count := min(map(len, parts)):
-                    yield [part[:count] for part in parts]
-                if count < wanted:
-                    if not self.cut_short:
-                        raise InputError("an array is shorter than its header says. Save it again.")
-                    break
-        reading.damage.cut_short |= self.cut_short
-
-    def table_rows(self, name: str, table: Table, reading: Reading) -> Iterator[Columns]:
-        with ExitStack() as stack:
-            streams = [self.open(name, stack)[1] for _ in table.offsets()]
-            for stream, offset in zip(streams, table.offsets(), strict=True):
-                while offset and (skipped := stream.read(min(offset, _BLOCK_BYTES))):
-                    offset -= len(skipped)
-            yield from table.blocks(streams, reading)
-        reading.damage.cut_short |= self.cut_short
+            for parts in zip(*blocks, strict=True):
+                yield [column for part in parts for column in part]
 
     def grey_frames(self) -> Iterator[GreyFrame]:
-        with ExitStack() as stack:
-            header, stream = self.open("grey", stack)
+        with self.opened() as open_array:
+            header, stream = open_array("grey")
             shape = header.shape[1:]
             plain = header.dtype == np.uint8 and not header.by_column
             if not plain or len(shape) != 2 or max(shape) > MAX_SIDE:
                 raise InputError("its grey must be uint8 (frames, height, width).")
-            for (times,) in self.columns(["grey_t"], Reading()):
-                for t in times.ravel().tolist():
+            for times, *_ in self.columns(["grey_t"], Reading()):
+                for t in times.tolist():
                     pixels = read_items(stream, header.dtype, shape[0] * shape[1])
                     if len(pixels) < shape[0] * shape[1]:
                         return
                     yield int(t), pixels.reshape(shape)
 
-    def signal(self, time_name: str) -> NDArray[np.bool_]:
-        parts = [flags != 0 for _, flags in self.columns([time_name, "signal"], Reading())]
+    def signal(self, other: str) -> NDArray[np.bool_]:
+        parts = [columns[-1] != 0 for columns in self.columns([other, "signal"], Reading())]
         return np.concatenate([np.empty(0, np.bool_), *parts])
 
 
 def open_npz(path: Path, options: ReadOptions) -> Source:
-    archive = _Archive(path)
-    keys = list(archive.members)
-    details: dict[str, Any] = {}
-    if {"width", "height"} <= set(keys):
-        details["size"] = Size(*archive.numbers("width", 1), *archive.numbers("height", 1))
-    elif "sensor_size" in keys:
-        details["size"] = Size(*archive.numbers("sensor_size", 2))
+    @contextmanager
+    def opener() -> Iterator[Callable[[str], IO[bytes]]]:
+        with zipfile.ZipFile(path) as archive:
+            yield archive.open
+
+    with zipfile.ZipFile(path) as archive:
+        members = [info for info in archive.infolist() if info.filename.endswith(".npy")]
+    lengths = {info.filename.removesuffix(".npy"): info.file_size for info in members}
+    return _source("npz", _Arrays(lengths, opener), options)
+
+
+def open_array_folder(folder: Path, options: ReadOptions) -> Source:
+    """A `.npy` file for each column, as in EVIMO2 and in the folders that E2VID's tools make."""
+
+    @contextmanager
+    def opener() -> Iterator[Callable[[str], IO[bytes]]]:
+        yield lambda name: (folder / name).open("rb")
+
+    lengths = {path.stem: path.stat().st_size for path in sorted(folder.glob("*.npy"))}
+    return _source("npy", _Arrays(lengths, opener), options)
+
+
+def _source(format: str, arrays: _Arrays, options: ReadOptions) -> Source:
+    keys = list(arrays.lengths)
+    details: dict[str, Any] = {"size": size_in_values(arrays.values)}
     if {"grey", "grey_t"} <= set(keys):
-        details["grey_frames"] = archive.grey_frames
-
-    if named := find_named(keys):
-        names = [keys[place] for place in named[0]]
+        details["grey_frames"] = arrays.grey_frames
+    if found := find_arrays(keys):
+        chosen, names = found
+        if sum(arrays.table(key).columns for key in chosen) != len(names):
+            raise InputError(f"{', '.join(chosen)} must be arrays of numbers, of one length.")
+        options = replace(options, columns=None)
+        details["likely_us"] = {"t", "width", "height"} <= set(keys)
+        details["unit"] = "us" if keys[:3] == _OWN_START else None
         if "signal" in keys:
-            details["signal"] = lambda: archive.signal(names[0])
-
-        def rows(reading: Reading) -> Iterator[Columns]:
-            return ([part.ravel() for part in parts] for parts in archive.columns(names, reading))
-
-        return column_source("npz", names, rows, replace(options, columns=None), **details)
-
-    arrays = [key for key in keys if key in ("events", "event_data", "arr_0")]
-    if archive.cut_short and not arrays:
-        raise InputError("it is cut short before the first whole event. Copy it again.")
-    if not arrays and len(keys) != 1:
-        raise InputError(
-            f"it holds the arrays {', '.join(keys)[:100] or '(none)'}, and not t, x, y and p. "
-            "Save the events under those names."
-        )
-    name = (arrays or keys)[0]
-    with ExitStack() as stack:
-        table = Table(archive.open(name, stack)[0])
-    rows_of_table = partial(archive.table_rows, name, table)
-    return column_source("npz", table.names, rows_of_table, options, **details)
+            details["signal"] = partial(arrays.signal, chosen[0])
+    else:
+        tables = [key for key in keys if key in _TABLE_NAMES]
+        if not tables and len(keys) != 1:
+            raise InputError(
+                f"it holds the arrays {', '.join(keys)[:100] or '(none)'}, and not t, x, y and p. "
+                "Save the events under those names."
+            )
+        chosen = (tables or keys)[:1]
+        names = list(arrays.table(chosen[0]).names)
+    return column_source(format, names, partial(arrays.columns, chosen), options, **details)

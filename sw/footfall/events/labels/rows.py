@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from footfall.events.errors import InputError
-from footfall.events.formats.dialect import Dialect, is_comment
+from footfall.events.formats.text.dialect import Dialect, is_comment
 
 
 def number_rows(path: Path) -> Iterator[tuple[int, list[float]]]:

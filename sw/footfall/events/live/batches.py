@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from footfall.events.arrays import Batch, Events
-from footfall.events.columns import Layout, checked_events
+from footfall.events.columns.layout import Layout, checked_events
 from footfall.events.errors import InputError
 from footfall.events.formats.npy import array_columns
 from footfall.events.live.polling import POLL_S

@@ -143,7 +143,7 @@ def open_dv(stream: _Bytes, options: ReadOptions) -> Source:
     dv-processing's own `NetworkReader` is not used, since it discards packets in silence: those
     past the thousandth in its queue, and those still queued when the peer closes.
     """
-    from footfall.events.formats.aedat4 import PacketStream
+    from footfall.events.formats.aedat.v4 import PacketStream
 
     decoder = PacketStream(options)
     feed = _StreamFeed(stream, decoder)

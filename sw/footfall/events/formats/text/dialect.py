@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII | re.IG
 _NUMERIC = re.compile(r"[+-]?\d[\d.,' ]*([eE][+-]?\d+)?")
 _WHOLE = re.compile(r"[0-9]{1,18}(?:\n[0-9]{1,18})*")
 _PLAIN = re.compile(r"[0-9]{1,19}\.[0-9]{1,19}")
-_SHEET_ERROR = re.compile(r'#(N/A|NV|[A-Z0/]+[!?])"?[,;\t|]')
+SHEET_ERROR = re.compile(r'#(N/A|NV|[A-Z0/]+[!?])"?[,;\t|]')
 """A first cell such as #DIV/0! is a damaged row, which must not pass for a comment."""
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' \u00a0\u202f\u2019]\d{3})+", re.ASCII)
 
@@ -98,7 +98,7 @@ class Dialect:
 
 def is_comment(line: str) -> bool:
     text = line.lstrip(' \t"')
-    return text.startswith(COMMENT_MARKS) and not _SHEET_ERROR.match(text)
+    return text.startswith(COMMENT_MARKS) and not SHEET_ERROR.match(text)
 
 
 def _has_groups(mark: str, columns: list[list[str]]) -> bool:

@@ -1,0 +1,1 @@
+"""Columns of any names, order, types and units, to events."""

@@ -1,0 +1,1 @@
+"""iniVation's AEDAT, whose three versions share little but the name."""

@@ -1,0 +1,1 @@
+"""Events as text, a row for each, however a program or a spreadsheet saved them."""
