@@ -1,15 +1,16 @@
 """Reading each format beside the public readers. `python -m benchmarks.readers csv` times one."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from benchmarks import containers
-from benchmarks.streams import CASES, stream, write_file
+from benchmarks.streams import CASES, repeated, stream, write_file
 from benchmarks.timing import HEADING, Row, in_turns
+from footfall import api
 from footfall.events.arrays import Events, Size
 from footfall.events.open import open_recording
 from footfall.events.options import ReadOptions
@@ -90,7 +91,7 @@ def peers(path: Path, format: str, size: Size) -> dict[str, Reader]:
     return {name: read for name, (read, formats) in readers.items() if format in formats.split()}
 
 
-def run(formats: Iterable[str] = FORMATS) -> Iterator[Row]:
+def run(formats: Collection[str] = FORMATS) -> Iterator[Row]:
     # Once a large block has been freed, glibc stops mapping fresh pages for each one. Without
     # this, peers with large buffers would be timed on page faults.
     np.ones(30 << 20, np.uint8)
@@ -101,13 +102,48 @@ def run(formats: Iterable[str] = FORMATS) -> Iterator[Row]:
         for format in formats:
             if format in ("aedat2", "aedat3") and size.width > 640:
                 continue
-            with TemporaryDirectory() as folder:
-                path = _write(Path(folder), events, size, format)
-                assert _open(path, size).read() == events
-                seconds = _race({"footfall": _footfall(path, size), **peers(path, format, size)})
-            ours = seconds.pop("footfall")
-            peer = min(seconds.items(), key=lambda item: item[1], default=())
-            yield Row(f"Read {FORMATS[format]}", f"{size} {kind}", COUNT, "events", ours, *peer)
+            yield _reading(events, size, kind, format)
+        if "npz" in formats:
+            yield _conversion(events, size, kind)
+    if "dsec" in formats:
+        # Opening an HDF5 file takes milliseconds, which a recording of real length hides.
+        period_us = int(events.t[-1] - events.t[0]) + 1
+        long = Events.join(repeated(events, 8, period_us))
+        yield _reading(long, size, f"{kind}, 8 times as long", "dsec")
+
+
+def _reading(events: Events, size: Size, kind: str, format: str) -> Row:
+    with TemporaryDirectory() as folder:
+        path = _write(Path(folder), events, size, format)
+        assert _open(path, size).read() == events
+        readers = {"footfall": _footfall(path, size), **peers(path, format, size)}
+        seconds = _race(readers, len(events))
+    ours, polars = seconds.pop("footfall"), seconds.get("polars")
+    peer = min(seconds.items(), key=lambda item: item[1], default=())
+    case = f"{size} {kind}"
+    if polars and peer[0] != "polars":
+        case += f" ({polars / ours:.2f} of polars alone)"
+    return Row(f"Read {FORMATS[format]}", case, len(events), "events", ours, *peer)
+
+
+def _conversion(events: Events, size: Size, kind: str) -> Row:
+    """`convert` beside the least that it could take: reading, and a plain write of its bytes."""
+    with TemporaryDirectory() as folder:
+        source, output = write_file(Path(folder), events, size, "evt2"), Path(folder) / "a.npz"
+
+        def plainly() -> None:
+            output.unlink(missing_ok=True)
+            with output.open("wb") as file:
+                for chunk in open_recording(source).chunks():
+                    file.writelines(getattr(chunk, name).data for name in "txyp")
+
+        def converting() -> None:
+            output.unlink(missing_ok=True)
+            api.convert(source, output)
+
+        ours, least = in_turns(converting, plainly)
+    work = "Convert EVT2 to .npz"
+    return Row(work, f"{size} {kind}", COUNT, "events", ours, "read and plain write", least)
 
 
 def _write(folder: Path, events: Events, size: Size, format: str) -> Path:
@@ -153,9 +189,9 @@ def _footfall(path: Path, size: Size) -> Reader:
     return lambda: sum(map(len, _open(path, size).chunks()))
 
 
-def _race(readers: dict[str, Reader]) -> dict[str, float]:
+def _race(readers: dict[str, Reader], count: int) -> dict[str, float]:
     """The least time of each reader that counts right."""
-    right = {name: reader for name, reader in readers.items() if reader() == COUNT}
+    right = {name: reader for name, reader in readers.items() if reader() == count}
     return dict(zip(right, in_turns(*right.values()), strict=True))
 
 

@@ -199,11 +199,13 @@ class Recording:
         return (events.x < self.size.width) & (events.y < self.size.height)
 
     def _inside(self, reading: Reading) -> Iterator[Events]:
+        from footfall.events.timeline import all_inside
+
         (width, height), damage, kept = self.size, reading.damage, 0
         for block in _resized(self._source.blocks(reading), reading.chunk_events):
             if self.live and (len(block) or block.until_us is not None):
                 self._heard_at_s = time.monotonic()
-            if len(block) and (block.x.max() >= width or block.y.max() >= height):
+            if not all_inside(block.x, block.y, width, height):
                 inside = replace(block[self._is_inside(block)], until_us=block.until_us)
                 damage.outside += len(block) - len(inside)
                 block = inside

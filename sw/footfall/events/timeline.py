@@ -264,10 +264,11 @@ def _within_limits(block: Events) -> Events:
 @njit(cache=True, nogil=True)
 def _is_smooth(t: NDArray[np.int64], last_us: int) -> bool:
     """Whether time only rises from `last_us`, in steps that are no jumps."""
-    longest, later = np.uint64(t[0] - last_us), t[1:]
+    signs, later = t[0] - last_us | JUMP_US - (t[0] - last_us), t[1:]
     for i in range(len(later)):
-        longest = max(longest, np.uint64(later[i] - t[i]))
-    return bool(longest <= JUMP_US and t[-1] <= LIMIT_US)
+        step = later[i] - t[i]
+        signs |= step | JUMP_US - step
+    return bool(signs >= 0 and t[-1] <= LIMIT_US)
 
 
 @njit(cache=True, nogil=True)
@@ -279,3 +280,12 @@ def _scan(t: NDArray[np.int64], latest_us: int) -> tuple[int, int, bool]:
         rise_us, fell = max(rise_us, time - latest_us), fell or falls
         latest_us = time if falls else max(latest_us, time)
     return latest_us, rise_us, fell
+
+
+@njit(cache=True, nogil=True)
+def all_inside(x: NDArray[np.uint16], y: NDArray[np.uint16], width: int, height: int) -> bool:
+    """The other check that every event goes through."""
+    right = bottom = np.uint16(0)
+    for i in range(len(x)):
+        right, bottom = max(right, x[i]), max(bottom, y[i])
+    return bool(right < width and bottom < height)

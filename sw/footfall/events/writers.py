@@ -1,9 +1,11 @@
 """Writing recordings as `.npz`, EVT2 RAW or CSV, in constant memory."""
 
+import os
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -11,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
+from zlib_ng import zlib_ng
 
 from footfall.events.arrays import Events, Size
 from footfall.events.errors import InputError
@@ -35,17 +38,68 @@ class RecordingWriter:
         """Complete the file."""
 
 
+class _Member:
+    """One array of a `.npz`, written before its length is known, to be given its headers last.
+
+    `zipfile` would need the length first, and its checksum takes longer than the writing.
+    """
+
+    def __init__(self, name: str, rows: NDArray[Any], file: IO[bytes], compress: bool) -> None:
+        self.file = file
+        self.info = zipfile.ZipInfo(f"{name}.npy")
+        self.info.compress_type = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+        self.row_shape, self._dtype = rows.shape[1:], rows.dtype
+        self._deflater = zlib_ng.compressobj(2, wbits=-15) if compress else None
+        self._rows = self._crc = self._plain_bytes = self._stored_bytes = 0
+
+    def append(self, rows: NDArray[Any]) -> None:
+        data = np.ascontiguousarray(rows).reshape(-1).view(np.uint8).data
+        self._rows, self._plain_bytes = self._rows + len(rows), self._plain_bytes + len(data)
+        self._crc = zlib_ng.crc32(data, self._crc)
+        self._stored_bytes += self.file.write(
+            self._deflater.compress(data) if self._deflater else data
+        )
+
+    def end(self) -> None:
+        if self._deflater:
+            self._stored_bytes += self.file.write(self._deflater.flush())
+
+    def headers(self) -> bytes:
+        """What goes before the rows so far. NumPy pads its header, so the length never changes."""
+        about = {"descr": self._dtype.str, "fortran_order": False}
+        npy_format.write_array_header_1_0(
+            buffer := BytesIO(), about | {"shape": (self._rows, *self.row_shape)}
+        )
+        plain = stored = buffer.getvalue()
+        if self._deflater:
+            unpacked = zlib_ng.compressobj(0, wbits=-15)
+            stored = unpacked.compress(plain) + unpacked.flush(zlib_ng.Z_SYNC_FLUSH)
+        self.info.CRC = zlib_ng.crc32_combine(zlib_ng.crc32(plain), self._crc, self._plain_bytes)
+        self.info.file_size = len(plain) + self._plain_bytes
+        self.info.compress_size = len(stored) + self._stored_bytes
+        return self.info.FileHeader(zip64=True) + stored
+
+
 class _NpzWriter(RecordingWriter):
-    """A zip archive takes one array at a time, so each waits in a scratch file until the end."""
+    """A zip archive takes one array at a time. The times, which are most of the bytes, go straight
+    into it, and each other array waits in a scratch file until the end."""
 
     def __init__(self, stream: IO[bytes], size: Size, stack: ExitStack, compress: bool) -> None:
         super().__init__(stream, size)
-        self._stack = stack
-        self._method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-        self._spools: dict[str, tuple[IO[bytes], NDArray[Any]]] = {}
         # Beside the output, because the system's temporary folder may be small or in memory.
-        target = Path(stream.name)
-        self._folder = target.parent if target.is_file() else None
+        is_file = Path(stream.name).is_file()
+        folder = Path(stream.name).parent if is_file else None
+        self._scratch = lambda: stack.enter_context(TemporaryFile(dir=folder))  # noqa: SIM115
+        self._compress, self._file = compress, stream if is_file else self._scratch()
+        self._archive = stack.enter_context(zipfile.ZipFile(self._file, "w"))
+        # With the size first, a reader knows the file for ours, and so its unit of time.
+        for name, side in size._asdict().items():
+            with self._archive.open(f"{name}.npy", "w") as member:
+                npy_format.write_array(member, np.array(side))
+        times = _Member("t", Events.empty(0).t, self._file, compress)
+        times.info.header_offset = self._file.tell()
+        self._file.write(times.headers())
+        self._members = {"t": times}
         self.add(Events.empty(0))
 
     def add(self, events: Events, signal: NDArray[np.bool_] | None = None) -> None:
@@ -60,29 +114,35 @@ class _NpzWriter(RecordingWriter):
         self._append("grey", np.asarray(frame, np.uint8)[None])
 
     def _append(self, name: str, rows: NDArray[Any]) -> None:
-        if name not in self._spools:
-            file = self._stack.enter_context(TemporaryFile(dir=self._folder))  # noqa: SIM115
-            self._spools[name] = file, rows[:0].copy()
-        spool, kind = self._spools[name]
-        if rows.shape[1:] != kind.shape[1:]:
+        if name not in self._members:
+            self._members[name] = _Member(name, rows, self._scratch(), self._compress)
+        if rows.shape[1:] != self._members[name].row_shape:
             raise InputError("The grey frames differ in size, so .npz cannot hold them.")
-        spool.write(np.ascontiguousarray(rows).data)
+        self._members[name].append(rows)
 
     def finish(self) -> None:
-        with zipfile.ZipFile(self._stream, "w", self._method, compresslevel=1) as archive:
-            # The size goes first, so that a file that is cut short still has it.
-            for name, side in self._size._asdict().items():
-                with archive.open(f"{name}.npy", "w") as member:
-                    npy_format.write_array(member, np.array(side))
-            for name, (spool, kind) in self._spools.items():
-                count = spool.tell() // (kind.itemsize * int(np.prod(kind.shape[1:])))
-                shape = (count, *kind.shape[1:])
-                header = {"descr": kind.dtype.str, "fortran_order": False, "shape": shape}
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    npy_format.write_array_header_1_0(member, header)
-                    spool.seek(0)
-                    shutil.copyfileobj(spool, member, 1 << 20)
-                spool.close()
+        file = self._file
+        for member in self._members.values():
+            member.end()
+            if member.file is file:
+                file.seek(member.info.header_offset)
+                file.write(member.headers())
+                file.seek(0, os.SEEK_END)
+            else:
+                member.info.header_offset = file.tell()
+                file.write(member.headers())
+                _move(member.file, file)
+            self._archive.filelist.append(member.info)
+        self._archive.start_dir = file.tell()
+        self._archive.close()
+        if file is not self._stream:
+            _move(file, self._stream)
+
+
+def _move(scratch: IO[bytes], target: IO[bytes]) -> None:
+    scratch.seek(0)
+    shutil.copyfileobj(scratch, target, 1 << 18)
+    scratch.close()
 
 
 class _RawWriter(RecordingWriter):

@@ -2,10 +2,12 @@
 
 import io
 import json
+import os
 import struct
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import aedat
 import h5py
@@ -322,6 +324,19 @@ def test_what_is_written_reads_back(tmp_path, events, name, start_us, count):
     assert write_events(tmp_path / name, [moved[:9], moved[9:]], Size(400, 300)) == count
     recording = open_recording(tmp_path / name)
     assert (recording.read(), recording.size) == (moved, (400, 300))
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_written_npz_is_a_sound_zip_file_even_through_a_pipe(tmp_path, events, compress):
+    os.mkfifo(tmp_path / "a.npz")
+    with ThreadPoolExecutor() as pool:
+        piped = pool.submit((tmp_path / "a.npz").read_bytes)
+        write_events(tmp_path / "a.npz", [events[:9], events[9:]], DAVIS346, compress=compress)
+    write_events(tmp_path / "b.npz", [events[:9], events[9:]], DAVIS346, compress=compress)
+    assert piped.result() == (tmp_path / "b.npz").read_bytes()
+    with zipfile.ZipFile(tmp_path / "b.npz") as archive, np.load(tmp_path / "b.npz") as stored:
+        assert archive.testzip() is None
+        assert Events(*(stored[name] for name in "txyp")) == events
 
 
 def test_npz_carries_grey_frames_and_signal(tmp_path, events):

@@ -12,6 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from footfall.events.arrays import MAX_SIDE, Size
+from footfall.events.codecs.simd import Scalar
 
 ANY_SENSOR = Size(MAX_SIDE, MAX_SIDE)
 
@@ -90,8 +91,8 @@ class WordAligner:
         }
         self._table = np.array([(*each, kind) for kind in kinds for each in kinds[kind]], np.int64)
         self._shape = rules.word_bytes, rules.head_at, rules.time_type, rules.near
-        head = self._head.type
-        self._patterns = tuple((head(m), head(low), head(high - low)) for m, low, high in patterns)
+        spans = np.array([(mask, low, high - low) for mask, low, high in patterns], self._head)
+        self._patterns = tuple(map(tuple, spans.T))
         self._state = np.array([_NO_TIME, _NO_TIME, _JUNK_WORDS, 0, 0], np.int64)
         self._held = np.empty(0, np.uint8)
 
@@ -132,13 +133,14 @@ class WordAligner:
 
 
 _Shape = tuple[int, int, int, int]
+_Column = tuple[Scalar, ...]
 
 
 @njit(cache=True, nogil=True)
 def _clean_words(
-    heads: NDArray[Any], shape: _Shape, patterns: tuple[Any, ...], state: NDArray[np.int64]
+    heads: NDArray[Any], shape: _Shape, patterns: tuple[_Column, ...], state: NDArray[np.int64]
 ) -> int:
-    """How many words, in whole stretches, need no closer look. This loop vectorises."""
+    """How many words, in whole stretches, need no closer look."""
     word_bytes, head_at, time_type, near = shape
     narrow, step, shift = heads.dtype.type, word_bytes // heads.itemsize, 8 * heads.itemsize - 4
     spare = np.empty(_STRETCH if step > 1 else 0, heads.dtype)
@@ -150,23 +152,37 @@ def _clean_words(
             pairs, stretch = heads[2 * done + head_at // 4 :], spare[:count]
             for i in range(count):
                 stretch[i] = pairs[2 * i]
-        time_word = narrow(time_type << shift | state[_TIME_AT])
-        reach = narrow(min(near, (1 << shift) - 1 - state[_TIME_AT]))
-        fails = narrow(0)
-        for i in range(count):
-            fits = narrow(stretch[i] - time_word) <= reach
-            for mask, low, span in patterns:
-                fits |= narrow((stretch[i] & mask) - low) <= span
-            fails = narrow(fails | narrow(not fits))
-        if fails:
+        reach = min(near, (1 << shift) - 1 - state[_TIME_AT])
+        masks = (narrow(-1), *patterns[0])
+        lows = (narrow(time_type << shift | state[_TIME_AT]), *patterns[1])
+        spans = (narrow(reach), *patterns[2])
+        # Time words and events are all that most stretches of the wider words hold.
+        later = (
+            _time_if_all_match(stretch, masks[:2], lows[:2], spans[:2]) if word_bytes > 2 else -1
+        )
+        later = later if later >= 0 else _time_if_all_match(stretch, masks, lows, spans)
+        if later < 0:
             break
-        for i in range(count - 1, -1, -1):
-            if stretch[i] >> shift == time_type:
-                state[_TIME_AT] = stretch[i] & (1 << shift) - 1
-                break
+        state[_TIME_AT] += later
         done += count
         state[_SINCE_INVALID_AT] += count
     return done
+
+
+@njit(cache=True, nogil=True)
+def _time_if_all_match(heads: NDArray[Any], masks: _Column, lows: _Column, spans: _Column) -> int:
+    """How far the first pattern, that of time words, gets; or -1 if a word matches no pattern.
+
+    This vectorises, and the casts keep the lanes narrow.
+    """
+    narrow = heads.dtype.type
+    fails = later = narrow(0)
+    for i in range(len(heads)):
+        misfit, step = True, narrow(heads[i] - lows[0])
+        for n in range(len(masks)):
+            misfit &= narrow((heads[i] & masks[n]) - lows[n]) > spans[n]
+        fails, later = narrow(fails | misfit), max(later, step if step <= spans[0] else narrow(0))
+    return -1 if fails else int(np.int64(later))
 
 
 @njit(cache=True, nogil=True)

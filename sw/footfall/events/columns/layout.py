@@ -138,7 +138,11 @@ class Layout:
     def source(
         self, format: str, blocks: Callable[[Reading], Iterator[Events]], **more: Any
     ) -> Source:
-        details = {"size": self.size, "axes_known": self.axes_known, "notes": self.notes}
+        details: dict[str, Any] = {
+            "size": self.size,
+            "axes_known": self.axes_known,
+            "notes": self.notes,
+        }
         return Source(format=format, blocks=blocks, **details | more)
 
 
@@ -157,11 +161,12 @@ def column_source(
     unit: str | None = None,
     likely_us: bool = False,
     offset_us: int = 0,
+    sample: Columns | None = None,
     **details: Any,
 ) -> Source:
     """A source for any container that can give its columns `chunk_events` rows at a time."""
     layout = Layout(size=size)
-    if sample := next(rows(Reading(SAMPLE_ROWS)), None):
+    if sample := sample or next(rows(Reading(SAMPLE_ROWS)), None):
         whole_file = len(sample[0]) < SAMPLE_ROWS
         sample = [column[:SAMPLE_ROWS] for column in sample]
         layout = Layout.of(
@@ -246,7 +251,8 @@ def _times(t: NDArray[Any], unit: str, offset_us: int) -> NDArray[np.int64]:
         whole = t.astype(np.int64)
         t = whole // 1000 if unit == "ns" else whole * int(US_PER_UNIT[unit])
     if offset_us:
-        return np.add(t, offset_us, dtype=np.int64, casting="unsafe")
+        times = t.astype(np.int64)
+        return np.add(times, offset_us, out=times)
     return np.ascontiguousarray(t, np.int64)
 
 

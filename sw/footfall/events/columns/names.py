@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ class Roles(NamedTuple):
     typed: bool = False
 
 
+@lru_cache(256)
 def role_of(name: str) -> tuple[str | None, str | None]:
     """What a column's name means, and the unit of time that it gives."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100].partition("@")[0]).lower()

@@ -1,10 +1,9 @@
 """Events in HDF5: a group of columns (DSEC, RVT, MATLAB 7.3), or one table (Metavision, MVSEC)."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from io import FileIO
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from footfall.events.arrays import Events
-from footfall.events.columns.layout import column_source
+from footfall.events.columns.layout import SAMPLE_ROWS, column_source
 from footfall.events.columns.names import Columns, find_arrays, find_named, role_of
 from footfall.events.errors import InputError, missing_extra, parsing
 from footfall.events.options import ReadOptions
@@ -74,25 +73,34 @@ def open_hdf5(path: Path, options: ReadOptions) -> Source:
         _check(arrays, cut)
         if members and sum(map(_width, arrays)) != len(names):
             raise InputError("t, x, y and p must each be one column of numbers.")
-        value_of = partial(_value, [node, node.parent, file])
+        value_of = _values([node, node.parent, file])
         size, offset = size_in_values(value_of), value_of("t_offset")
         if _ECF in arrays[0]._filters:
             return Source(format="hdf5", blocks=lambda r: _ecf_blocks(path, place, r), size=size)
-        unit = _stated_unit([*arrays, node, file])
+        unit = _stated_unit(
+            [
+                value_of("time_unit"),
+                *(
+                    each.attrs.get("units") or each.attrs.get("unit")
+                    for each in arrays
+                    if each.attrs
+                ),
+            ]
+        )
         # DSEC and Metavision count microseconds.
         if offset is not None or "ms_to_idx" in file or place == "CD/events":
             unit = unit or "us"
         offset_us = 0 if offset is None else int(np.ravel(offset)[0])
+        sample = next(_slices(arrays, cut, SAMPLE_ROWS, Reading()), None)
 
-    def rows(reading: Reading) -> Iterator[Columns]:
+    def blocks(reading: Reading) -> Iterator[Columns]:
         with _opened(path) as (file, cut):
-            reading.damage.cut_short = cut
-            yield from _slices(
-                [file[place][name] for name in members] or [file[place]], cut, reading
-            )
+            reading.damage.cut_short, node, rows = cut, file[place], 16 * reading.chunk_events
+            yield from _slices([node[name] for name in members] or [node], cut, rows, reading)
 
     options = replace(options, columns=None) if members else options
-    return column_source("hdf5", names, rows, options, size=size, unit=unit, offset_us=offset_us)
+    details: dict[str, Any] = {"size": size, "unit": unit, "offset_us": offset_us, "sample": sample}
+    return column_source("hdf5", names, blocks, options, **details)
 
 
 def _find_events(file: Any) -> dict[str, tuple[list[str], list[str]]]:
@@ -154,29 +162,34 @@ def _check(arrays: list[Any], cut: bool) -> None:
             )
 
 
-def _value(homes: list[Any], name: str) -> Any:
-    """An attribute or a small array of this name, in the first of `homes` that has one."""
-    for home in homes:
-        if name in home.attrs:
-            return home.attrs[name]
-        if isinstance(home, h5py.Group) and 1 <= (getattr(home.get(name), "size", 0) or 0) <= 4:
-            return home[name][()]
-    return None
+def _values(homes: list[Any]) -> Callable[[str], Any]:
+    """Looks up an attribute or a small array, in the first of `homes` that has one of that name."""
+    places: dict[str, Any] = {}
+    for home in reversed(homes):
+        if isinstance(home, h5py.Group) and len(home) <= 64:
+            places |= dict.fromkeys(home, home)
+        places |= dict.fromkeys(home.attrs, home.attrs)
+
+    def value_of(name: str) -> Any:
+        value = places[name][name] if name in places else None
+        if isinstance(value, h5py.HLObject):
+            return value[()] if 1 <= (getattr(value, "size", 0) or 0) <= 4 else None
+        return value
+
+    return value_of
 
 
-def _stated_unit(nodes: list[Any]) -> str | None:
-    stated = (node.attrs.get(name) for node in nodes for name in ("time_unit", "unit", "units"))
-    texts = (np.ravel(value).astype(str) for value in stated if value is not None)
+def _stated_unit(values: list[Any]) -> str | None:
+    texts = (np.ravel(value).astype(str) for value in values if value is not None)
     return next(filter(None, (role_of(" ".join(text))[1] for text in texts)), None)
 
 
-def _slices(arrays: list[Any], cut: bool, reading: Reading) -> Iterator[Columns]:
-    """Large blocks of whole chunks, so that each chunk is unpacked once, straight into place."""
+def _slices(arrays: list[Any], cut: bool, rows: int, reading: Reading) -> Iterator[Columns]:
+    """Blocks of at least `rows` rows, in whole chunks, so that each is unpacked once."""
     transposed = list(map(_is_transposed, arrays))
     chunk = max(
         a.chunks[turned] if a.chunks else 1 for a, turned in zip(arrays, transposed, strict=True)
     )
-    rows = 4 * reading.chunk_events
     start, step, total = 0, -(-rows // chunk) * chunk, _length(arrays[0])
     while start < total and step:
         span = slice(start, start + step)

@@ -1,17 +1,19 @@
 """Named NumPy arrays, in a `.npz` file or as `.npy` files in a folder, streamed side by side."""
 
+import math
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.events.arrays import MAX_SIDE
+from footfall.events.arrays import MAX_SIDE, Size
 from footfall.events.columns.layout import column_source
 from footfall.events.columns.names import Columns, find_arrays
 from footfall.events.errors import InputError, parsing
@@ -32,11 +34,11 @@ class _Arrays:
         self.lengths, self._opener = lengths, opener
 
     @contextmanager
-    def opened(self) -> Iterator[Callable[[str], tuple[ArrayHeader, IO[bytes]]]]:
+    def opened(self) -> Iterator[Callable[[str], tuple[ArrayHeader, BufferedIOBase]]]:
         with parsing(".npz"), ExitStack() as stack:
             open_member = stack.enter_context(self._opener())
 
-            def open_array(name: str) -> tuple[ArrayHeader, IO[bytes]]:
+            def open_array(name: str) -> tuple[ArrayHeader, BufferedIOBase]:
                 stream = stack.enter_context(open_member(f"{name}.npy"))
                 header = ArrayHeader.read(stream)
                 if header.nbytes > (held := self.lengths[name] - stream.tell()):
@@ -50,20 +52,19 @@ class _Arrays:
                     f"an array fails its checksum ({error}). Copy it again."
                 ) from error
 
-    def table(self, name: str) -> Table:
+    def size(self) -> Size | None:
         with self.opened() as open_array:
-            return Table(open_array(name)[0], vectors=True)
 
-    def values(self, name: str) -> NDArray[Any] | None:
-        """A small array, such as a size."""
-        if name not in self.lengths:
-            return None
-        with self.opened() as open_array:
-            header, stream = open_array(name)
-            return read_items(stream, header.dtype, min(header.nbytes // header.dtype.itemsize, 4))
+            def first_values(name: str) -> NDArray[Any] | None:
+                if name not in self.lengths:
+                    return None
+                header, stream = open_array(name)
+                return read_items(stream, header.dtype, min(math.prod(header.shape), 2))
 
-    def columns(self, names: list[str], reading: Reading) -> Iterator[Columns]:
-        """The columns of all these arrays."""
+            return size_in_values(first_values)
+
+    def columns(self, names: list[str], reading: Reading, count: int = 0) -> Iterator[Columns]:
+        """The columns of all these arrays, of which there must be `count` if that is given."""
         with self.opened() as open_array:
             tables, blocks = [], []
             for name in names:
@@ -74,7 +75,8 @@ class _Arrays:
                     streams.append(open_array(name)[1])
                     streams[-1].seek(offset, 1)
                 blocks.append(table.blocks(list(streams), reading))
-            if len({table.rows for table in tables}) > 1:
+            even = len({table.rows for table in tables}) == 1
+            if not even or count not in (0, sum(table.columns for table in tables)):
                 raise InputError(f"{', '.join(names)} must be arrays of numbers, of one length.")
             for parts in zip(*blocks, strict=True):
                 yield [column for part in parts for column in part]
@@ -123,13 +125,11 @@ def open_array_folder(folder: Path, options: ReadOptions) -> Source:
 
 def _source(format: str, arrays: _Arrays, options: ReadOptions) -> Source:
     keys = list(arrays.lengths)
-    details: dict[str, Any] = {"size": size_in_values(arrays.values)}
+    details: dict[str, Any] = {"size": arrays.size()}
     if {"grey", "grey_t"} <= set(keys):
         details["grey_frames"] = arrays.grey_frames
     if found := find_arrays(keys):
         chosen, names = found
-        if sum(arrays.table(key).columns for key in chosen) != len(names):
-            raise InputError(f"{', '.join(chosen)} must be arrays of numbers, of one length.")
         options = replace(options, columns=None)
         details["likely_us"] = {"t", "width", "height"} <= set(keys)
         details["unit"] = "us" if keys[:3] == _OWN_START else None
@@ -143,5 +143,7 @@ def _source(format: str, arrays: _Arrays, options: ReadOptions) -> Source:
                 "Save the events under those names."
             )
         chosen = (tables or keys)[:1]
-        names = list(arrays.table(chosen[0]).names)
-    return column_source(format, names, partial(arrays.columns, chosen), options, **details)
+        with arrays.opened() as open_array:
+            names = list(open_array(chosen[0])[0].dtype.names or ())
+    rows = partial(arrays.columns, chosen, count=len(names))
+    return column_source(format, names, rows, options, **details)

@@ -1,7 +1,7 @@
 """iniVation's AEDAT 4: a header, then packets that each hold one compressed FlatBuffer."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -15,7 +15,6 @@ from numba import njit
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
-from footfall.events.codecs.simd import Columns, allocate
 from footfall.events.errors import InputError, parsing
 from footfall.events.formats.records import MAX_HEADER_BYTES, MAX_PACKET_BYTES, CutHeaderError
 from footfall.events.options import ReadOptions
@@ -63,15 +62,25 @@ class Header:
                 frame_stream=pictures[cameras.index(number)] if paired else None,
             )
 
-    def events(self, packet: bytes) -> Events:
-        table = self._table(packet, b"EVTS")
-        if not (field := table.Offset(_slot(0))):
-            return Events.empty(0)
-        halves = np.frombuffer(table.Bytes, "<i8", 2 * table.VectorLen(field), table.Vector(field))
-        return Events(*_columns(halves))
+    def events(self, packets: Iterable[bytes], count: int) -> Iterator[Events]:
+        """The events of these packets, in blocks of about `count`."""
+        out, n = Events.empty(count), 0
+        for packet in self._unpacked(packets, b"EVTS"):
+            data = np.frombuffer(packet, np.uint8)
+            while (end := _append(data, n, out.t, out.x, out.y, out.p)) > len(out):
+                yield out[:n]
+                out, n = Events.empty(max(count, end - n)), 0
+            if end < 0:
+                raise ValueError("a packet's events lie outside it")
+            n = end
+        yield out[:n]
 
-    def grey_frame(self, packet: bytes) -> GreyFrame:
-        table = self._table(packet, b"FRME")
+    def grey_frames(self, packets: Iterable[bytes]) -> Iterator[GreyFrame]:
+        return map(self._grey_frame, self._unpacked(packets, b"FRME"))
+
+    @staticmethod
+    def _grey_frame(packet: bytes) -> GreyFrame:
+        table = _root(packet, _UINT32.size)
         kind = table.GetSlot(_slot(5), 0, number_types.Int8Flags)
         width, height = (table.GetSlot(_slot(n), 0, number_types.Int16Flags) for n in (6, 7))
         pixels = table.GetVectorAsNumpy(number_types.Uint8Flags, table.Offset(_slot(10)))
@@ -81,14 +90,21 @@ class Header:
         grey = np.rint(pixels[..., :3] @ [0.114, 0.587, 0.299]) if kind >> 3 else pixels[..., 0]
         return table.GetSlot(_slot(0), 0, number_types.Int64Flags), np.array(grey, np.uint8)
 
-    def _table(self, packet: bytes, identifier: bytes) -> Table:
-        if self.compression > _LZ4_HIGH:
-            packet = zstandard.ZstdDecompressor().stream_reader(packet).read(MAX_PACKET_BYTES)
-        elif self.compression != _NONE:
-            packet = lz4.frame.decompress(packet)
-        if packet[8:12] != identifier:
-            raise ValueError("a packet is not of its stream's type")
-        return _root(packet, _UINT32.size)
+    def _unpacked(self, packets: Iterable[bytes], identifier: bytes) -> Iterator[bytes]:
+        context, zstd, room = lz4.frame.create_decompression_context(), None, 1 << 18
+        for packet in packets:
+            if self.compression > _LZ4_HIGH:
+                zstd = zstd or zstandard.ZstdDecompressor()
+                packet = zstd.stream_reader(packet).read(MAX_PACKET_BYTES)
+            elif self.compression != _NONE:
+                plain, _, whole = lz4.frame.decompress_chunk(context, packet, room)
+                if not whole:
+                    lz4.frame.reset_decompression_context(context)
+                    plain = lz4.frame.decompress(packet)
+                packet = plain
+            if packet[8:12] != identifier:
+                raise ValueError("a packet is not of its stream's type")
+            yield packet
 
 
 def _root(data: bytes, at: int) -> Table:
@@ -100,13 +116,40 @@ def _slot(field: int) -> int:
 
 
 @njit(cache=True, nogil=True)
-def _columns(halves: NDArray[np.int64]) -> Columns:
-    """An event is 8 bytes of time, and then x, y, polarity and padding."""
-    t, x, y, p = allocate(len(halves) // 2)
-    for i in range(len(t)):
-        rest = halves[2 * i + 1]
-        t[i], x[i], y[i], p[i] = halves[2 * i], rest, rest >> 16, rest >> 32 & 0xFF != 0
-    return t, x, y, p
+def _append(
+    data: NDArray[np.uint8],
+    n: int,
+    t: NDArray[np.int64],
+    x: NDArray[np.uint16],
+    y: NDArray[np.uint16],
+    p: NDArray[np.uint8],
+) -> int:
+    """Add a packet's events from index `n` on, if they fit. Return where they end, or -1.
+
+    They are the vector in the first field of the packet's table. Each has 8 bytes of time, and
+    then x, y, polarity and padding.
+    """
+    table = 4 + _int32(data, 4)
+    fields = table - _int32(data, table)
+    place = _int32(data, fields + 4) & 0xFFFF
+    if _int32(data, fields) & 0xFFFF < 6 or not place:
+        return n if 0 < fields < len(data) - 4 else -1
+    vector = table + place + _int32(data, table + place)
+    count = _int32(data, vector)
+    if vector < 0 or count < 0 or vector + 4 + 16 * count > len(data):
+        return -1
+    if n + count <= len(t):
+        halves = data[vector + 4 : vector + 4 + 16 * count].view(np.int64)
+        t, x, y, p = t[n:], x[n:], y[n:], p[n:]
+        for i in range(count):
+            rest = halves[2 * i + 1]
+            t[i], x[i], y[i], p[i] = halves[2 * i], rest, rest >> 16, rest >> 32 & 0xFF != 0
+    return n + count
+
+
+@njit(cache=True, nogil=True)
+def _int32(data: NDArray[np.uint8], at: int) -> int:
+    return int(data[at : at + 4].view(np.int32)[0]) if 0 <= at <= len(data) - 4 else 0
 
 
 def _checked_length(length: int, limit: int, what: str) -> int:
@@ -126,7 +169,7 @@ def open_aedat4(path: Path, options: ReadOptions) -> Source:
 
     def packets(wanted: int | None, reading: Reading) -> Iterator[bytes]:
         at, total = start, path.stat().st_size
-        with path.open("rb") as stream:
+        with path.open("rb", buffering=0) as stream:
             while at != (total if header.end < 0 else header.end):
                 stream.seek(at)
                 number, length = _PACKET.unpack(
@@ -142,11 +185,11 @@ def open_aedat4(path: Path, options: ReadOptions) -> Source:
 
     def blocks(reading: Reading) -> Iterator[Events]:
         with parsing("AEDAT 4"):
-            yield from map(header.events, packets(header.event_stream, reading))
+            yield from header.events(packets(header.event_stream, reading), reading.chunk_events)
 
     def grey_frames() -> Iterator[GreyFrame]:
         with parsing("AEDAT 4"):
-            yield from map(header.grey_frame, packets(header.frame_stream, Reading()))
+            yield from header.grey_frames(packets(header.frame_stream, Reading()))
 
     frames = None if header.frame_stream is None else grey_frames
     return Source(format="aedat4", blocks=blocks, size=header.size, grey_frames=frames)
@@ -175,17 +218,17 @@ class PacketStream:
     def feed(self, data: bytes) -> Events:
         assert self.header
         self._held += data
-        parts = []
+        packets = []
         while len(self._held) >= _PACKET.size:
             number, length = _PACKET.unpack_from(self._held)
             end = _PACKET.size + _checked_length(length, MAX_PACKET_BYTES, "a packet")
             if len(self._held) < end:
                 break
             if number == self.header.event_stream:
-                with parsing("AEDAT 4"):
-                    parts.append(self.header.events(bytes(self._held[_PACKET.size : end])))
+                packets.append(bytes(self._held[_PACKET.size : end]))
             del self._held[:end]
-        return Events.join(parts)
+        with parsing("AEDAT 4"):
+            return Events.join(self.header.events(packets, 1 << 12))
 
     def finish(self) -> Events:
         events = self.feed(b"")

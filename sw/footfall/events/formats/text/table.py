@@ -24,8 +24,7 @@ from footfall.events.formats.text.preamble import Preamble
 from footfall.events.options import ReadOptions
 from footfall.events.source import Reading, Source
 
-_PREAMBLE_LINES = 2048
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES = 1 << 22
 _NOT_TEXT = "this is not a table in plain text. Save it as CSV, in UTF-8."
 
 
@@ -44,7 +43,7 @@ class _Table:
             lines = list(islice(iter(lambda: stream.readline(MAX_LINE_CHARS), ""), SAMPLE_ROWS))
         if max(map(len, lines), default=0) == MAX_LINE_CHARS or "\0" in "".join(lines):
             raise InputError(_NOT_TEXT)
-        self._preamble = preamble = Preamble(lines[:_PREAMBLE_LINES])
+        self._preamble = preamble = Preamble(lines)
         self._dialect, self._width = preamble.dialect, max(preamble.width, len(preamble.names))
         # A last line with no end may be cut short, unless it is the only row.
         body = lines[preamble.start :]
@@ -61,7 +60,7 @@ class _Table:
         )
         self._schema: dict[str, Any] = {str(i): pl.String for i in range(preamble.width)}
         for role, place in enumerate(self.layout.places):
-            whole = pl.Int16 if role in (1, 2, 3) else pl.Int64
+            whole = pl.Int32 if role in (1, 2, 3) else pl.Int64
             self._schema[str(place)] = pl.Float64 if sample[place].dtype.kind == "f" else whole
         time = "".join(preamble.first_cells[self.layout.places[0] :][:1])
         if re.fullmatch(r"\d([.,]\d{1,5})?E\+[1-9]\d", time):
