@@ -18,9 +18,9 @@ class Preamble:
     """`start` is the index of the first row, and `width` the usual number of cells in a row."""
 
     def __init__(self, lines: Sequence[str]) -> None:
-        self.dialect = dialect = Dialect.of(
-            [*lines[:_TYPICAL_ROWS], *lines[_TYPICAL_ROWS :: len(lines) // 256 + 1]]
-        )
+        filled = [line for line in lines if len(line) > 6]
+        spread = filled[_TYPICAL_ROWS :: len(filled) // 256 + 1]
+        self.dialect = dialect = Dialect.of([*filled[:_TYPICAL_ROWS], *spread])
         split = ((n, dialect.cells(line)) for n, line in enumerate(lines) if not is_comment(line))
         numeric = ((n, cells) for n, cells in split if dialect.count_numbers(cells) >= 4)
         rows = dict(islice(numeric, _TYPICAL_ROWS))
