@@ -8,6 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from footfall import api
+from footfall.events.errors import InputError
+from footfall.report.server import Endpoint
 from tests.doorway import LINE, counting, free_port, until
 
 pytestmark = pytest.mark.usefixtures("blocks")
@@ -50,6 +52,19 @@ def test_no_other_site_can_read_or_change_a_line():
         assert places(port)["door"]["points"] == list(LINE)
         assert ask(port, "/places", MOVE)[0] == 200
         assert places(port)["door"]["points"][0] == 60
+
+
+def test_the_default_is_loopback_and_any_other_address_needs_a_token():
+    assert Endpoint.of(8080, None) == ("127.0.0.1", 8080, None)
+    assert Endpoint.of("[::1]:80", None).host == "::1"
+    for serve, token in (
+        ("0.0.0.0:80", None),
+        ("[::]:80", None),
+        ("host:80", "short"),
+        (99999, None),
+    ):
+        with pytest.raises(InputError, match="--serve"):
+            Endpoint.of(serve, token)
 
 
 def test_a_token_guards_every_address():

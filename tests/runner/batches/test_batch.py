@@ -9,13 +9,18 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
+from footfall import api
+from footfall.events.arrays import LABEL
 from footfall.events.errors import IncompleteError, InputError
+from footfall.events.writers import write_events
 from footfall.runner.batches import scheduler
 from footfall.runner.batches.batch import Batch
 from footfall.system.output import until_failure, whole_file
+from tests import doorway
 from tests.runner.batches.jobs import Lines
 
 ROOT = Path(__file__).parents[3]
@@ -117,6 +122,31 @@ def test_resuming_never_gives_stale_or_damaged_work(tmp_path, job, monkeypatch, 
     paths[2].write_text("c")
     assert list(Batch().map(job, paths)) == ["a", "b", "c"]
     assert started(job) == ["f0", "f1", "f2"]
+
+
+@pytest.mark.usefixtures("blocks")
+@pytest.mark.parametrize("name", ["classes.txt", "a/0.txt"])
+def test_a_resumed_score_follows_labels_of_the_same_size_and_date(tmp_path, job, name):
+    (folder := tmp_path / "set" / "a").mkdir(parents=True)
+    write_events(tmp_path / "set/a.npz", [doorway.walk(0)[:32]], doorway.SENSOR)
+    (tmp_path / "set/bad.npz").write_text("PK")
+    np.save(tmp_path / "set/bad_bbox.npy", np.zeros(1, LABEL))
+    (tmp_path / "set/classes.txt").write_text("person\ncar\n")
+    (folder / "0.txt").write_text("0 0.37 0.5 0.15 0.5\n1 0.80 0.5 0.15 0.5\n")
+
+    def recall():
+        scoring = api.Scoring(label_rate_hz=25)
+        return api.evaluate(
+            folder.parent, options=doorway.OPTIONS, scoring=scoring, keep_going=True
+        )["recall"]
+
+    assert recall() == 1
+    before, lines = (path := folder.parent / name).stat(), path.read_text().splitlines(True)
+    path.write_text(
+        "".join(lines[::-1]) if name == "classes.txt" else "".join(lines).replace("0.37", "0.07")
+    )
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert recall() == 0
 
 
 def test_two_runs_at_once_both_finish(tmp_path, job):

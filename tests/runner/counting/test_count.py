@@ -115,10 +115,6 @@ def test_a_name_stays_text_and_a_zone_gives_its_dwell_time(footfall, door):
         (["--zone", "1,1,5,5,9"], "each of 3"),
         ([*WORDS, "--count-line", "door=9,0,9,99"], "of its own"),
         (["--count-line", "a\nb=80,0,80,120"], "printable"),
-        ([*WORDS, "--mqtt", "http://127.0.0.1"], "--mqtt takes"),
-        ([*WORDS, "--mqtt", "mqtt://127.0.0.1/a/+"], "no + or #"),
-        ([*WORDS, "--serve", "0.0.0.0:8080"], "needs a token"),
-        ([*WORDS, "--serve", "99999"], "--serve takes"),
         ([*WORDS, "--database", "door.npz"], "not a database"),
         ([*WORDS, "--model", "presence"], "gives no boxes"),
     ],
@@ -157,6 +153,13 @@ def test_an_edit_lasts_until_the_command_line_says_otherwise(tmp_path):
             database.edit_place(("line", name), points)
     assert settled(("a", 1), ("b", 2), ("c", 3)) == settled() == {"a": 7, "c": 3, "drawn": 8}
     assert settled(("a", 4), ("b", 5)) == {"a": 4, "b": 5, "drawn": 8}
+
+
+def test_a_line_that_is_refused_does_not_replace_the_one_kept(door, tmp_path):
+    count(door, database=tmp_path / "a.db")
+    with pytest.raises(InputError, match="outside"):
+        count(walks(1), database=tmp_path / "a.db", lines={"door": (800, 0, 800, 120)})
+    assert len(count(walks(2), database=tmp_path / "a.db", lines={})) == 2
 
 
 def test_a_full_disk_is_named_and_loses_nothing_that_was_printed(tmp_path):

@@ -10,6 +10,8 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from footfall.events.errors import InputError
+from footfall.runner.counting.mqtt import Broker
 from tests.doorway import LINE, counting, raw, until, walk
 from tests.runner.counting.test_count import NAME, query
 
@@ -33,6 +35,13 @@ def listening(broker):
 
 def last(topics, topic):
     return topics.get(topic, ["{}"])[-1]
+
+
+def test_a_url_is_read_or_refused():
+    assert Broker.of("mqtts://me:a%40b@host/a/b/") == ("host", 8883, True, "me", "a@b", "a/b")
+    for url in ("http://host", "mqtt://", "mqtt://host:x", "mqtt://host/a/+", "mqtt://host/$a"):
+        with pytest.raises(InputError):
+            Broker.of(url)
 
 
 def test_totals_crossings_availability_and_discovery(broker):

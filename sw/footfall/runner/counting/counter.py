@@ -58,7 +58,8 @@ class Counter:
         self.lock = threading.RLock()
         self.database = database
         self.listeners: list[Callable[[list[Crossing]], None]] = []
-        self.places = {place.key: place for place in database.settle_places(given)}
+        self.places = {place.key: place for place in database.settle_places(given, keep=False)}
+        self._given = given
         self.recent: deque[Crossing] = deque(maxlen=8)
         self.view: View | None = None
         self._sums = {each.key: each.values for each in database.sums(by_quarter=False)}
@@ -94,6 +95,7 @@ class Counter:
             for place in self.places.values():
                 place.check(view)
             self.view = view
+            self._keep_given()
 
     def feed(self, result: Result) -> list[Crossing]:
         with self.lock:
@@ -125,6 +127,7 @@ class Counter:
         with self.lock:
             if place and key not in self.places and len(self.places) >= MAX_PLACES:
                 raise InputError(f"A count has at most {MAX_PLACES} lines and zones. Remove one.")
+            self._keep_given()
             self.database.edit_place(key, place.points if place else None)
             (self._lines if key[0] == "line" else self._zones).pop(key[1], None)
             if place:
@@ -142,6 +145,11 @@ class Counter:
     def announce(self, crossings: list[Crossing]) -> None:
         for listener in self.listeners:
             listener(crossings)
+
+    def _keep_given(self) -> None:
+        """Not before they are known to be good, lest a typing error replace a line."""
+        self.database.settle_places(self._given)
+        self._given = []
 
     def _totals_of(self, key: Key) -> dict[str, Any]:
         first, second = self._sums.get(key, (0, 0))

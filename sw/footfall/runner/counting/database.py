@@ -115,11 +115,12 @@ class Database:
         )
         return [Sums(quarter, (kind, name), (a, b)) for quarter, kind, name, a, b in rows]
 
-    def settle_places(self, given: Iterable[Place]) -> list[Place]:
+    def settle_places(self, given: Iterable[Place], *, keep: bool = True) -> list[Place]:
         """The places to count, from those of the command line and those kept here.
 
         The later word wins: an edit on the page outlasts restarts, until the command line gives
         that place anew or leaves it out. A command line with no place at all changes nothing.
+        Without `keep`, this only tells what would be.
         """
         wanted = {place.key: json.dumps(place.points) for place in given}
         kept = {(k, n): was for k, n, was in self.query("SELECT kind, name, given FROM places")}
@@ -132,9 +133,10 @@ class Database:
             for key, was in kept.items():
                 if wanted and was and key not in wanted:
                     database.execute("DELETE FROM places WHERE kind = ? AND name = ?", key)
-        rows = self.query(
-            "SELECT kind, name, points FROM places WHERE points NOTNULL ORDER BY rowid"
-        )
+            query = "SELECT kind, name, points FROM places WHERE points NOTNULL ORDER BY rowid"
+            rows = database.execute(query).fetchall()
+            if not keep:
+                database.rollback()
         return [Place.of(kind, name, json.loads(points)) for kind, name, points in rows]
 
     def edit_place(self, key: Key, points: tuple[int, ...] | None) -> None:
