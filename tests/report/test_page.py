@@ -1,6 +1,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -148,7 +149,7 @@ def test_the_page_is_legible_and_its_address_holds_its_state(page, tab):
     expect(tab.locator("#where")).not_to_contain_text("0.360 s", timeout=30_000)
 
 
-@pytest.fixture(scope="module", params=[None, 0.8])
+@pytest.fixture(scope="module", params=[None, 0.7])
 def long_run(request, tmp_path_factory):
     """A crowd, again and again on a clock that does not start at 0, with room for few pictures."""
     folder = tmp_path_factory.mktemp("crowd")
@@ -169,6 +170,39 @@ def long_run(request, tmp_path_factory):
         patch.setattr(digest, "MAX_FRAMES", 400)
         api.report(folder / "long.npz", folder / "long.html", **arguments)
     return folder / "long.html", list(api.detect(folder / "long.npz", **arguments))
+
+
+def test_a_long_report_has_the_counts_ids_and_times_of_detect(long_run, tab):
+    page, results = long_run
+    data, least = data_of(page), data_of(page)["min_score"]
+    assert 200 < len(data["frames"]) < len(results)
+    for frame in data["frames"]:
+        shown = [(*box[:4], box[5]) for box in frame["boxes"] if box[4] >= least]
+        assert shown == [(*box[:4], box.track_id) for box in results[frame["window"]].boxes]
+    tab.goto(page.as_uri())
+    read = "all => all.map((line) => [+line.dataset.forward, +line.dataset.backward])"
+    assert tab.locator("[data-forward]").evaluate_all(read) == list(
+        map(list, results[-1].crossings)
+    )
+    crossed = [now for was, now in pairwise(results) if now.crossings != was.crossings]
+    links = tab.locator("#crossing-list button")
+    assert links.count() == sum(map(sum, results[-1].crossings)) > 0
+    links.last.click()
+    expect(tab.locator("#where")).to_contain_text(f"{crossed[-1].t_end_us // 1000 / 1000:.3f}")
+    expect(tab.locator("#stage text", has_text=f"#{crossed[-1].boxes[0].track_id} ")).to_have_count(
+        1
+    )
+    assert in_view(tab) and re.match(r"18\d\d\b", tab.locator("figure text").nth(3).text_content())
+
+    tab.get_by_text("Go to the peak").first.click()
+    expect(tab.locator("#where")).to_contain_text(f"{max(len(r.boxes) for r in results)} found")
+    chart = tab.locator("figure svg").nth(1)
+    x, y = min(
+        chart.locator("polyline").first.evaluate("p => [...p.points].map((q) => [q.x, q.y])"),
+        key=lambda p: p[1],
+    )
+    chart.click(position={"x": x, "y": y})
+    assert f"window={data['peaks']['events'] + 1}" in tab.url and in_view(tab)
 
 
 @pytest.mark.usefixtures("blocks")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Unpack
 
 from footfall.events.errors import InputError
+from footfall.events.labels.classes import main_classes
 from footfall.events.live.address import Address
 from footfall.events.open import is_live
 from footfall.runner.counting.counter import Counter, Crossing
@@ -86,7 +87,9 @@ def count(
 
             endpoint = Endpoint.of(serve, token)
         store = stack.enter_context(closing(Database(Path(database) if database else None)))
-        session = Session(pipeline, counter := Counter(store, places, pipeline.classes))
+        session = Session(
+            pipeline, counter := Counter(store, places, main_classes(pipeline.classes))
+        )
         if not counter.places and serve is None:
             raise InputError("There is nothing to count. Give --count-line, --zone or --serve.")
         if serve is not None:

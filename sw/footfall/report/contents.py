@@ -13,6 +13,7 @@ import numpy as np
 
 from footfall.events.datasets import Labelled
 from footfall.events.errors import InputError
+from footfall.events.labels.classes import main_classes
 from footfall.report.digest import Gallery, Moment, Reason, Timeline
 from footfall.report.figures import figure_rows, what_was_scored
 from footfall.report.mistakes import mistakes_in
@@ -145,7 +146,7 @@ class Contents:
         hot_pixels = run.settings.hot_pixels if isinstance(run, EventRun) else None
         text = json.dumps(vars(view) | {"hot_pixels": hot_pixels})
         lines = [Line.of(ends, view) for ends in pipeline.stages.count_lines]
-        counters = [LineCounter(line, pipeline.classes) for line in lines]
+        counters = [LineCounter(line, main_classes(pipeline.classes)) for line in lines]
         return self._views.setdefault(text, len(self._views)), counters
 
     def _moment(self, each: Described, view: int) -> Moment:
