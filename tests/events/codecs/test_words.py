@@ -80,6 +80,18 @@ def test_evt2_skips_other_words_and_counts_untimed_events():
     assert (events, decoder.untimed) == (Events.of([65], [1], [5], [0]), 1)
 
 
+@given(st.integers(0, 2**32), pieces)
+def test_evt2_takes_words_of_every_type_in_any_order(seed, piece):
+    rng = np.random.default_rng(seed)
+    words = rng.integers(1 << 32, size=2500) >> 3 * (rng.random(2500) < rng.random())
+    words[0] = 8 << 28
+    is_time = words >> 28 == 8
+    highs = np.cumsum(is_time * rng.integers(9, size=2500))
+    words[is_time] = 8 << 28 | highs[is_time]
+    every = Events.of(highs << 6 | words >> 22 & 63, words >> 11 & 2047, words & 2047, words >> 28)
+    assert Events.join(in_pieces(Evt2Decoder().feed, words, piece)) == every[words >> 28 < 2]
+
+
 def test_a_step_back_across_a_wrap_is_no_wrap():
     events = Events.of([WRAP_US - 2, WRAP_US + 1, WRAP_US - 1, WRAP_US + 2], *[[0] * 4] * 3)
     assert Evt2Decoder().feed(Evt2Encoder().feed(events)) == events

@@ -5,9 +5,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events
-from footfall.events.codecs.simd import SLACK, STRETCH, drop_zeros, fill_forward, scratch
+from footfall.events.codecs.simd import LANES, SLACK, STRETCH, lowest_bit, pad, scratch
 from footfall.events.codecs.wraps import jump_memory, unwrap
 from footfall.events.errors import InputError
+from footfall.system.vectors import Array, Vector, vector_step
 
 TIME_HIGH = 0x8
 LOW_BITS = 6
@@ -17,6 +18,7 @@ WRAP_US = 1 << (HIGH_BITS + LOW_BITS)
 NEAR_HIGHS = 1 << 14
 """About a second, in time words."""
 
+_FILLER = 0xE << HIGH_BITS
 _BRIDGE = 1 << (HIGH_BITS - 2)
 _MAX_GAP_US = 1 << 54
 
@@ -48,7 +50,7 @@ class Evt2Decoder:
                 return Events.empty(0)
             words = words[start:]
             self._high = int(words[0]) & HIGH_MASK
-        out = Events.empty(len(words))
+        out = Events.empty(len(words) + SLACK)
         count, self._high = _decode(words, self._high, self._jump, out.t, out.x, out.y, out.p)
         return out[:count]
 
@@ -94,52 +96,37 @@ def _decode(
     y: NDArray[np.uint16],
     p: NDArray[np.uint8],
 ) -> tuple[int, int]:
-    times, timed = scratch(STRETCH + SLACK, np.uint32), scratch(STRETCH + SLACK, np.int64)
-    done = n = 0
-    while done < len(words):
-        stretch = words[done : done + STRETCH]
-        base, time_word = high & ~HIGH_MASK, TIME_HIGH << HIGH_BITS | high & HIGH_MASK
-        used = _until_time_jumps(stretch, time_word)
-        if used:
-            for i in range(used):
-                times[i] = stretch[i] * (stretch[i] >> HIGH_BITS == TIME_HIGH)
-            fill_forward(times, used, time_word)
-            for i in range(used):
-                timed[i] = (np.int64(times[i]) << 32 | stretch[i]) * (stretch[i] >> HIGH_BITS < 2)
-            count = drop_zeros(timed, used)
-            _unpack(timed[:count], base << LOW_BITS, t[n:], x[n:], y[n:], p[n:])
-            done, n, high = done + used, n + count, base | times[used - 1] & HIGH_MASK
-        if used < len(stretch):
-            high = unwrap(high, stretch[used] & HIGH_MASK, HIGH_BITS, NEAR_HIGHS, jump)
+    """Each run of event words is unpacked a vector at a time. The next overwrites the excess."""
+    padded, n = scratch(STRETCH + SLACK, np.uint32), 0
+    for first in range(0, len(words), STRETCH):
+        stretch, at = words[first : first + STRETCH], 0
+        pad(stretch, _FILLER, padded)
+        while at < len(stretch):
+            others = _unpack(padded, at, high << LOW_BITS, t, x, y, p, n)
+            if not others:
+                at, n = at + LANES, n + LANES
+                continue
+            at, n = at + lowest_bit(others), n + lowest_bit(others)
+            while at < len(stretch) and padded[at] >> HIGH_BITS > 1:
+                word = int(np.int64(padded[at]))
+                if word >> HIGH_BITS == TIME_HIGH:
+                    high = unwrap(high, word & HIGH_MASK, HIGH_BITS, NEAR_HIGHS, jump)
+                at += 1
     return n, high
 
 
-@njit(cache=True, nogil=True)
-def _until_time_jumps(words: NDArray[np.uint32], time_word: int) -> int:
-    """How many words come before a time word that is not just ahead of `time_word`."""
-    # A loop that cannot stop early runs on many words at once.
-    rest = np.uint32(0)
-    for i in range(len(words)):
-        is_time = words[i] >> HIGH_BITS == TIME_HIGH
-        jumps = is_time & (np.uint32(words[i] - time_word) > NEAR_HIGHS)
-        rest = max(rest, np.uint32(len(words) - i & -np.int32(jumps)))
-    return len(words) - int(np.int64(rest))
-
-
-@njit(cache=True, nogil=True)
+@vector_step(results=1)
 def _unpack(
-    timed: NDArray[np.int64],
-    base_us: int,
-    t: NDArray[np.int64],
-    x: NDArray[np.uint16],
-    y: NDArray[np.uint16],
-    p: NDArray[np.uint8],
-) -> None:
-    """From event words, each under its time word."""
-    for i in range(len(timed)):
-        word = timed[i]
-        t[i] = base_us + ((word >> 32 & HIGH_MASK) << LOW_BITS | word >> 22 & 0x3F)
-        x[i], y[i], p[i] = word >> 11 & 0x7FF, word & 0x7FF, word >> HIGH_BITS & 1
+    words: Array, at: Vector, base_us: Vector, t: Array, x: Array, y: Array, p: Array, n: Vector
+) -> Vector:
+    """Write these words as events, and give a bit for each that is none."""
+    halves = words.load(at, LANES).view(16)
+    low, high = (halves.pick(range(half, 2 * LANES, 2)) for half in (0, 1))
+    t.store(n, (high >> 6 & 0x3F).to(64) | base_us)
+    x.store(n, (high << 5 | low >> 11) & 0x7FF)
+    y.store(n, low & 0x7FF)
+    p.store(n, high >> 12)
+    return (high >> 13 != 0).bits()
 
 
 @njit(cache=True, nogil=True)

@@ -7,20 +7,18 @@ from numpy.typing import NDArray
 from footfall.events.arrays import Events
 from footfall.events.codecs.evt2 import first_of
 from footfall.events.codecs.simd import (
+    LANES,
     SLACK,
-    SPREAD,
     STRETCH,
     Columns,
-    Scalar,
-    accumulate,
     allocate,
     count_bits,
-    drop_zeros,
-    fill_forward,
+    lowest_bit,
+    pad,
     scratch,
-    spread,
 )
 from footfall.events.codecs.wraps import jump_memory, unwrap
+from footfall.system.vectors import Array, Vector, vector_step
 
 ROW, EVENT, BASE, VECTOR_12, VECTOR_8, TIME_LOW, TIME_HIGH = 0, 2, 3, 4, 5, 6, 8
 
@@ -28,8 +26,9 @@ _JITTER_US = 16
 """A camera's low time words can step back by a few microseconds."""
 
 _NEAR_HIGHS = 2
+_FILLER = 0xE000
 _SET = 0x8000
-"""Marks a value that a word set, so that even a 0 is carried forward."""
+"""Marks a base that a word set, at which the running sum of the vectors' widths starts again."""
 
 _CLEAR = ~np.arange(1 << 12)[:, None] >> np.arange(16) & 1
 _SET_BITS = np.argsort(_CLEAR, kind="stable").astype(np.uint8).ravel()
@@ -79,127 +78,182 @@ def _decode(
     set_bits: NDArray[np.uint8],
 ) -> tuple[Columns, int]:
     """`state` is the row, the low time and the next vector's base that the last piece left."""
-    t, x, y, p = allocate(_count(words))
-    fields = scratch(4 * (STRETCH + SLACK), np.uint16).reshape(4, STRETCH + SLACK)
-    vectors = scratch(STRETCH + SLACK, np.int64)
-    events = scratch(12 * STRETCH + SLACK, np.int64)
+    padded = scratch(STRETCH + SLACK, np.uint16)
+    total = _count(words, padded)
+    t, x, y, p = allocate(total)
+    places, times = scratch(STRETCH + SLACK, np.uint32), scratch(STRETCH + SLACK, np.uint32)
+    all_places = scratch(12 * STRETCH + SLACK, np.uint32)
+    all_times = scratch(12 * STRETCH + SLACK, np.uint32)
+    row, low, base = state
     done = n = 0
     while done < len(words):
         stretch = words[done : done + STRETCH]
-        used = _until_time_moves(stretch, np.uint16(TIME_HIGH << 12 | high & 0xFFF))
-        if used:
-            count = _spread(
-                vectors, _vectors(stretch[:used], state, fields, vectors), set_bits, events
+        pad(stretch, _FILLER, padded)
+        used = _until_time_moves(padded, len(stretch), TIME_HIGH << 12 | high & 0xFFF)
+        padded[used : used + LANES] = _FILLER
+        count = has_vectors = 0
+        for at in range(0, used, LANES):
+            count, row, low, base, vectors = _gather(
+                padded, at, row, low, base, places, times, count
             )
-            _unpack(events[:count], high << 12, t[n:], x[n:], y[n:], p[n:])
-            done, n = done + used, n + count
+            has_vectors |= vectors
+        if has_vectors:
+            count = _spread(places, times, count, set_bits, all_places, all_times)
+            _unpack(all_places[:count], all_times, high << 12, t[n:], x[n:], y[n:], p[n:])
+        else:
+            _unpack(places[:count], times, high << 12, t[n:], x[n:], y[n:], p[n:])
+        done, n = done + used, n + count
         if used < len(stretch):
             high = unwrap(high, int(np.int64(stretch[used])) & 0xFFF, 12, _NEAR_HIGHS, jump)
-            state[1] = 0
+            low = 0
+    state[0], state[1], state[2] = row, low, base
     return (t, x, y, p), high
 
 
-@njit(cache=True, nogil=True)
-def _where(word: Scalar, kind: int) -> Scalar:
-    """All ones if the word is of this kind. Casts to 16 bits keep the vectors' lanes narrow."""
-    return np.uint16(0xFFFF) if np.uint16(word & 0xF000) == np.uint16(kind << 12) else np.uint16(0)
-
-
-@njit(cache=True, nogil=True)
-def _mask(word: Scalar) -> Scalar:
+def _masks(word: Vector) -> Vector:
     """Which pixels fired, counted from the word's own x or from the base."""
-    bits = np.uint16(0xFFF) & _where(word, VECTOR_12) | np.uint16(0xFF) & _where(word, VECTOR_8)
-    return np.uint16(word & bits | np.uint16(1) & _where(word, EVENT))
+    kind = word >> 12
+    vector = (kind == VECTOR_12).select(word & 0xFFF, 0) | (kind == VECTOR_8).select(word & 0xFF, 0)
+    return vector | (kind == EVENT).to(16)
+
+
+def _latest(word: Vector, kind: int, before: Vector) -> Vector:
+    """In each lane the value of the last word of this kind, or else `before`."""
+    # Under its lane's number, the last value is the greatest.
+    is_kind = word >> 12 == kind
+    numbered = is_kind.select(word & 0xFFF | word.lane_numbers() << 12, 0).scan(Vector.maximum)
+    before = (word[0] >> 12 == kind).select(word[0], before)
+    return (numbered == 0).select(word.like(before), numbered) & 0xFFF
+
+
+@vector_step(results=5)
+def _gather(
+    words: Array,
+    at: Vector,
+    row: Vector,
+    low: Vector,
+    base: Vector,
+    places: Array,
+    times: Array,
+    count: Vector,
+) -> tuple[Vector, ...]:
+    """Add each word with events to `places` (x, then y and polarity) and `times` (low, then mask).
+
+    Gives the new count and state, and a bit for each vector word.
+    """
+    word = words.load(at, LANES)
+    kind, masks = word >> 12, _masks(word)
+    rows, lows = _latest(word, ROW, row), _latest(word, TIME_LOW, low)
+
+    def summed(later: Vector, earlier: Vector) -> Vector:
+        return later + (later > -1).select(earlier, 0)
+
+    # A base has its polarity in bit 14, and ends after the word's own pixels.
+    widths = (kind == VECTOR_12).select(word.like(12), 0) | (kind == VECTOR_8).select(
+        word.like(8), 0
+    )
+    bases = (kind == BASE).select(word & 0x7FF | word << 3 & 0x4000 | _SET, 0) | widths
+    bases = summed(bases.scan(summed), word.like(base))
+    single = kind == EVENT
+    columns = single.select(word & 0x7FF, bases - widths & 0x3FFF)
+    rows_and_signs = rows & 0x7FF | single.select(word, bases >> 3) & 0x800
+
+    for first in (0, 8):
+        pairs = [lane + second for lane in range(first, first + 8) for second in (0, LANES)]
+        place, time = columns.pick(pairs, rows_and_signs).view(32), lows.pick(pairs, masks).view(32)
+        fired = time > 0xFFFF
+        places.store(count, place.compress(fired))
+        times.store(count, time.compress(fired))
+        count += fired.bits().count_bits()
+
+    # A base that runs off every sensor stops there, so that it never reaches its polarity's bit.
+    column = bases[-1] & 0x3FFF
+    base = (column < 0xC00).select(column, 0xC00) | bases[-1] & 0x4000
+    return count, rows[-1], lows[-1], base, (widths != 0).bits()
 
 
 @njit(cache=True, nogil=True)
-def _width(word: Scalar) -> Scalar:
-    return np.uint16(12 & _where(word, VECTOR_12) | 8 & _where(word, VECTOR_8))
-
-
-@njit(cache=True, nogil=True)
-def _count(words: NDArray[np.uint16]) -> int:
-    count = 0
-    # Sums of 16 bits keep the lanes narrow, and this many words cannot overflow one.
-    for start in range(0, len(words), 4096):
-        part, stretch = np.uint16(0), words[start : start + 4096]
-        for i in range(len(stretch)):
-            part = np.uint16(part + count_bits(_mask(stretch[i])))
-        count += int(np.int64(part))
+def _count(words: NDArray[np.uint16], padded: NDArray[np.uint16]) -> int:
+    count, masks = 0, padded.view(np.uint64)
+    for first in range(0, len(words), STRETCH):
+        stretch = words[first : first + STRETCH]
+        pad(stretch, _FILLER, padded)
+        for at in range(0, len(stretch), LANES):
+            _to_masks(padded, at)
+        for i in range(-(-len(stretch) // 4)):
+            count += count_bits(masks[i])
     return count
 
 
+@vector_step()
+def _to_masks(words: Array, at: Vector) -> None:
+    words.store(at, _masks(words.load(at, LANES)))
+
+
 @njit(cache=True, nogil=True)
-def _until_time_moves(words: NDArray[np.uint16], high_word: Scalar) -> int:
+def _until_time_moves(padded: NDArray[np.uint16], count: int, high_word: int) -> int:
     """How many words come before a high time word other than `high_word`."""
-    # A loop that cannot stop early runs on many words at once.
-    rest = np.uint16(0)
-    for i in range(len(words)):
-        moves = np.uint16((words[i] ^ high_word) - 1) < 0xFFF
-        rest = max(rest, np.uint16(len(words) - i & -np.int16(moves)))
-    return len(words) - int(np.int64(rest))
+    for at in range(0, count, LANES):
+        moves = _other_highs(padded, at, high_word)
+        if moves:
+            return at + int(lowest_bit(moves))
+    return count
 
 
-@njit(cache=True, nogil=True)
-def _vectors(
-    words: NDArray[np.uint16],
-    state: NDArray[np.int64],
-    fields: NDArray[np.uint16],
-    vectors: NDArray[np.int64],
-) -> int:
-    """For each word with events, 16 bits each of x, polarity and y, low time, and mask."""
-    n = len(words)
-    rows, lows, bases, masks = fields[0], fields[1], fields[2], fields[3]
-    for i in range(n):
-        word = words[i]
-        rows[i] = (word & 0x7FF | _SET) & _where(word, ROW)
-        lows[i] = (word | _SET) & _where(word, TIME_LOW)
-        base = np.uint16(word & 0x7FF | word << 3 & 0x4000 | _SET)
-        bases[i], masks[i] = base & _where(word, BASE) | _width(word), _mask(word)
-    fill_forward(rows, n, state[0])
-    fill_forward(lows, n, state[1])
-    accumulate(bases, n, state[2])
-    state[0], state[1] = rows[n - 1], lows[n - 1]
-    # A base that runs off every sensor stops there, so that it never reaches its polarity's bit.
-    state[2] = min(bases[n - 1] & 0x3FFF, 0xC00) | bases[n - 1] & 0x4000
-    for i in range(n):
-        word, base = words[i], bases[i]
-        single = _where(word, EVENT)
-        bases[i] = word & 0x7FF & single | base - _width(word) & 0x3FFF & ~single
-        rows[i] = rows[i] & 0x7FF | (word & single | base >> 3 & ~single) & 0x800
-    for i in range(n):
-        vector = np.int64(bases[i]) | np.int64(rows[i]) << 16 | np.int64(lows[i]) << 32
-        vectors[i] = (vector | np.int64(masks[i]) << 48) * (masks[i] != 0)
-    return drop_zeros(vectors, n)
+@vector_step(results=1)
+def _other_highs(words: Array, at: Vector, high_word: Vector) -> Vector:
+    word = words.load(at, LANES)
+    return ((word >> 12 == TIME_HIGH) & (word != high_word)).bits()
 
 
 @njit(cache=True, nogil=True)
 def _spread(
-    vectors: NDArray[np.int64], count: int, set_bits: NDArray[np.uint8], events: NDArray[np.int64]
+    places: NDArray[np.uint32],
+    times: NDArray[np.uint32],
+    count: int,
+    set_bits: NDArray[np.uint8],
+    all_places: NDArray[np.uint32],
+    all_times: NDArray[np.uint32],
 ) -> int:
-    """A copy of each vector for each of its pixels, with that pixel's x."""
+    """A copy of each word's place and time for each of its pixels, with that pixel's x."""
     n = 0
     for i in range(count):
-        vector = vectors[i]
-        mask = vector >> 48
-        spread(events, n, vector, set_bits, 16 * mask)
+        mask = np.int64(times[i]) >> 16
         pixels = count_bits(mask)
-        if pixels > SPREAD:
-            spread(events, n + SPREAD, vector, set_bits, 16 * mask + SPREAD)
+        _copy_eight(places, times, i, set_bits, 16 * mask, all_places, all_times, n)
+        if pixels > 8:
+            _copy_eight(places, times, i, set_bits, 16 * mask + 8, all_places, all_times, n + 8)
         n += pixels
     return n
 
 
+@vector_step()
+def _copy_eight(
+    places: Array,
+    times: Array,
+    i: Vector,
+    set_bits: Array,
+    at: Vector,
+    all_places: Array,
+    all_times: Array,
+    n: Vector,
+) -> None:
+    offsets = set_bits.load(at, 8).to(32)
+    all_places.store(n, offsets + places.load(i))
+    all_times.store(n, offsets.like(times.load(i)))
+
+
 @njit(cache=True, nogil=True)
 def _unpack(
-    events: NDArray[np.int64],
+    places: NDArray[np.uint32],
+    times: NDArray[np.uint32],
     base_us: int,
     t: NDArray[np.int64],
     x: NDArray[np.uint16],
     y: NDArray[np.uint16],
     p: NDArray[np.uint8],
 ) -> None:
-    for i in range(len(events)):
-        event = events[i]
-        t[i] = base_us + (event >> 32 & 0xFFF)
-        x[i], y[i], p[i] = event & 0xFFFF, event >> 16 & 0x7FF, event >> 27 & 1
+    for i in range(len(places)):
+        t[i] = base_us + (times[i] & 0xFFF)
+    for i in range(len(places)):
+        x[i], y[i], p[i] = places[i], places[i] >> 16 & 0x7FF, places[i] >> 27
