@@ -1,7 +1,7 @@
 """Each stage of the front end, and file to frames and to boxes, beside the peers' stages."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
@@ -23,11 +23,10 @@ from benchmarks.timing import Row, cpu_seconds, fastest
 from footfall import api
 from footfall.events.arrays import Events, Size
 from footfall.golden.front_end.accumulator import AccumulatorModel
-from footfall.golden.front_end.chain import windows
+from footfall.golden.front_end.chain import Filtered, FrontEndModel, windows
 from footfall.golden.front_end.filters import FilterModel
 from footfall.golden.front_end.hot_pixels import HotPixelModel, find_hot_pixels
-from footfall.golden.front_end.mapping import MappingModel
-from footfall.golden.front_end.windower import WindowEnd, WindowerModel
+from footfall.golden.front_end.windower import WindowEnd
 from footfall.golden.huffman import compress, expand
 from footfall.spec import encodings
 from footfall.spec.front_end import FrontEnd
@@ -115,16 +114,15 @@ def _case(folder: Path, size: Size, kind: str) -> Iterator[Row]:
         Settings.of(front_end, size),
         list(api.open_recording(events, size=size).chunks()),
     )
-    mapping = MappingModel(settings.view, front_end.grid)
-    steps = list(WindowerModel(settings).run(chunks))
-    steps = [step if isinstance(step, WindowEnd) else mapping.feed(step) for step in steps]
+    front = FrontEndModel(front_end, settings)
+    tokens = list(front.filter(front.windower.run(chunks)))
 
     def row(work: str, job: Job, peer: tuple[str, float] = ("", 0.0)) -> Row:
         return Row(work, f"{size} {kind}", COUNT, "events", cpu_seconds(job, repeats=5), *peer)
 
     def filtering() -> None:
         filters = FilterModel(settings, front_end.grid)
-        drain(filters.keep(step) for step in steps if isinstance(step, Events))
+        drain(filters.verdicts(token.cells) for token in tokens if isinstance(token, Filtered))
 
     def masking() -> None:
         drain(map(HotPixelModel(find_hot_pixels(chunks, size), size).keep, chunks))
@@ -137,7 +135,7 @@ def _case(folder: Path, size: Size, kind: str) -> Iterator[Row]:
     rivals |= {"voxels": fastest(peers.voxels()), "integral": surface}
     for name, part in encodings.KINDS.items():
         if part is not encodings.Grey:
-            job = _encoding(replace(front_end, encoding=part()), settings, steps)
+            job = _encoding(replace(front_end, encoding=part()), settings, tokens)
             yield row(f"Encoding {name}", job, rivals.get(name, ("", 0.0)))
 
     frames = [window.frame for window in windows(chunks, front_end, settings)]
@@ -153,16 +151,14 @@ def _case(folder: Path, size: Size, kind: str) -> Iterator[Row]:
         yield row(f"**{name} file to boxes**", job, ("peers, float network", stages + floating))
 
 
-def _encoding(front_end: FrontEnd, settings: Settings, steps: list[Events | WindowEnd]) -> Job:
-    keep = np.ones(COUNT, np.bool_)
-
+def _encoding(front_end: FrontEnd, settings: Settings, tokens: Sequence[object]) -> Job:
     def job() -> None:
         accumulator = AccumulatorModel(front_end, settings)
-        for step in steps:
-            if isinstance(step, WindowEnd):
-                accumulator.close(step)
-            else:
-                accumulator.add(step, keep[: len(step)])
+        for token in tokens:
+            if isinstance(token, Filtered):
+                accumulator.add(token.cells, token.verdicts)
+            elif isinstance(token, WindowEnd):
+                accumulator.end_window(token)
 
     return job
 

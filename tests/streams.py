@@ -1,6 +1,7 @@
 """Awkward event streams on a small sensor, for the front end's tests."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tests.graphs import random_model
 
 SENSOR = Size(31, 22)
 FRONT_END = FrontEnd(grid=Size(14, 10), window_us=2000)
+_DEFAULT_RULES = {"neighbours": 3, "quiet_events": 70, "hot_count": 8}
 
 
 def settings(view=SENSOR, front_end=FRONT_END, **overrides):
@@ -39,6 +41,24 @@ def _shifted(events, offsets):
     return Events.of(events.t + offsets, events.x, events.y, events.p)
 
 
+def with_hot_pixels(events, pixels, hz, seed=0):
+    """Each pixel fires at random, from the first event to the last: ON, OFF or both, in turn."""
+    rng, first, last = np.random.default_rng(seed), events.t[0], events.t[-1]
+    which = rng.integers(len(pixels), size=int(len(pixels) * hz * (last - first) / 1e6))
+    p = np.where(which % 3 == 2, rng.integers(2, size=len(which)), 1 - which % 3)
+    hot = Events.of(rng.integers(first, last, len(which)), *np.array(pixels)[which].T, p)
+    both = Events.join([events, hot])
+    return both[np.argsort(both.t, kind="stable")]
+
+
+def in_real_time(events, step_us):
+    """A chunk for each `step_us` that says how far time has got, until after the last event."""
+    edges = np.arange(events.t[0] - step_us, events.t[-1] + 20_000, step_us).tolist()
+    cuts = np.searchsorted(events.t, edges).tolist()
+    parts = [events[start:stop] for start, stop in pairwise(cuts)]
+    return [replace(part, until_us=t_us) for part, t_us in zip(parts, edges[1:], strict=True)]
+
+
 def awkward():
     """Streams by name, each with the settings that it needs."""
     base, rng = scattered(1), np.random.default_rng(2)
@@ -49,6 +69,8 @@ def awkward():
     full = Events.of(np.arange(len(x)) // 2, x, y, np.arange(len(x)) % 2)
     crowded = scattered(3, count=700, span_us=1500)
     gaps = np.repeat([0, 9_000, 140_000, 2**33, 2**33 + 10**15], count // 5)
+    pixels = [(3, 3), (3, 5), (12, 10), (20, 15), (22, 15), (28, 3)]
+    hot = with_hot_pixels(scattered(8, 260, 62_000), pixels, 2200)
     return {
         "scattered": (base, settings()),
         "one pixel": (_at(base, np.full(count, 9), np.full(count, 9)), settings(neighbours=0)),
@@ -65,5 +87,6 @@ def awkward():
         "steps back": (_shifted(base, rng.integers(-300, 0, count)), settings()),
         "silences": (_shifted(base, gaps), settings(correlation_us=131_000)),
         "noisy, then silent": (_shifted(base, gaps), settings(neighbours=3, quiet_events=5)),
+        "hot pixels": (hot, settings(window_us=20_000, correlation_us=40_000, **_DEFAULT_RULES)),
         "before zero": (_shifted(base, -14_000), settings(window_us=1001)),
     }

@@ -20,7 +20,7 @@ from footfall.spec.view import Region, View
 from footfall.spec.wire.packet_reader import PacketReader
 from footfall.spec.wire.packets import Kind
 from footfall.spec.wire.words import Command, WordType, command
-from tests.streams import FRONT_END, SENSOR, awkward, model, scattered, settings
+from tests.streams import FRONT_END, SENSOR, awkward, in_real_time, model, scattered, settings
 
 MODEL = model()
 PORTS = {"dropped": 0, "shell": 0}
@@ -105,6 +105,30 @@ def test_a_sensor_needs_no_set_up_and_its_time_may_wrap_and_step_back(budget):
     quiet = [WordType.TIME_HIGH << 28 | high for high in range(70, 400, 3)]
     with simulator(budget) as chip:
         assert rtl_bytes(chip, [*other, *words, *other[1:], *quiet]) == golden_bytes(events, how)
+
+
+@BUDGETS
+@pytest.mark.parametrize("overlap", [1, 3])
+def test_a_live_replay_gets_each_window_as_soon_as_the_host_does(budget, overlap):
+    events, how = scattered(7, 200), settings(window_us=1030 * overlap, stride_us=1030)
+    events.t[100:] += 9000
+    chunks, golden, found, sent = in_real_time(events, 410), FrontEndModel(FRONT_END, how), [], b""
+    # Between them come two silences of hours, and then an event that is late.
+    late_us = chunks[-1].until_us + 2**35
+    chunks += [replace(events[:0], until_us=t_us) for t_us in (late_us - 2**34, late_us)]
+    chunks += [replace(Events.of([late_us - 2000], [3], [3], [1]), until_us=late_us + 9000)]
+
+    def checked():
+        for chunk in chunks:
+            yield chunk
+            found.extend(golden.feed(chunk))
+            assert sent == b"".join(p.to_bytes() for p in frame_packets(found, MODEL))
+
+    with simulator(budget) as chip:
+        chip.feed(setup_words(FRONT_END, how, 0))
+        for words in replay_words(checked(), how):
+            sent += rtl_bytes(chip, words)
+    assert found[-1].t_end_us > late_us and not list(golden.flush())
 
 
 @BUDGETS

@@ -13,7 +13,7 @@ from footfall.events.arrays import Size
 from footfall.gateware.control import Control
 from footfall.gateware.front_end.chain import front_end_stages
 from footfall.gateware.front_end.evt2 import WordKind
-from footfall.gateware.front_end.steps import StepKind
+from footfall.gateware.front_end.tokens import TokenKind
 from footfall.gateware.inference import Inference
 from footfall.gateware.lib.memory import WEIGHT_LOAD
 from footfall.gateware.lib.streams import BYTE, SkidBuffer, Stage, chain, stream_ports
@@ -122,7 +122,7 @@ class Core(Stage):
         decoded, filtered = self.stages["decoder"].o, self.stages["filters"].o
         for counter, port, kind in (
             (packetiser.events, decoded, WordKind.EVENT),
-            (packetiser.kept, filtered, StepKind.EVENT),
+            (packetiser.kept, filtered, TokenKind.EVENT),
         ):
             counts = Signal()
             m.d.sync += counts.eq(port.valid & port.ready & (port.payload.kind == kind))

@@ -13,7 +13,7 @@ from footfall.cosim.taps import TAPS, Tapped, golden_tap
 from footfall.cosim.verilator import StreamSimulator
 from footfall.events.arrays import Events
 from footfall.events.errors import CheckFailedError
-from footfall.gateware.front_end.steps import STEP, StepKind
+from footfall.gateware.front_end.tokens import TOKEN, TokenKind
 from footfall.spec.window import Window
 from footfall.spec.wire.packets import Kind, Packet
 from footfall.system.digests import source_digest
@@ -97,7 +97,7 @@ def _tap_mismatch(chip: Chip, stage: str, chunks: Chunks) -> Mismatch | None:
                 if stage == "accumulator":
                     closes = place == frame.height * frame.width
                 else:
-                    closes = ours & 3 == StepKind.CLOSE.value
+                    closes = ours & 3 == TokenKind.CLOSE.value
                 window, place = window + closes, 0 if closes else place
             else:
                 return None
@@ -111,11 +111,12 @@ def _tap_mismatch(chip: Chip, stage: str, chunks: Chunks) -> Mismatch | None:
             return str(
                 [value >> n * frame.bits & ~(-1 << frame.bits) for n in range(frame.channels)]
             )
-        step = STEP.from_bits(value)
-        return f"{step.kind.name.lower()} tick={step.tick} x={step.x} y={step.y} p={step.p}"
+        token = TOKEN.from_bits(value)
+        fields = (f"{name}={token[name]}" for name in TOKEN.members if name != "kind")
+        return " ".join([token.kind.name.lower(), *fields])
 
     row, column = divmod(place, frame.width)
-    where = f"cell x={column} y={row}" if stage == "accumulator" else f"step {place}"
+    where = f"cell x={column} y={row}" if stage == "accumulator" else f"token {place}"
     values = {"golden": described(ours), "rtl": described(theirs)}
     return Mismatch(stage=stage, window=window, where=where, cycle=cycle, **values)
 

@@ -10,13 +10,10 @@ from numpy.typing import NDArray
 from footfall.cosim.layers import cells_of
 from footfall.events.arrays import Events
 from footfall.gateware.core import Core
-from footfall.gateware.front_end.steps import STEP, StepKind
+from footfall.gateware.front_end.tokens import TOKEN, TokenKind
 from footfall.gateware.lib.streams import Stage, stream_ports
-from footfall.golden.front_end.chain import windows
-from footfall.golden.front_end.filters import FilterModel
-from footfall.golden.front_end.hot_pixels import HotPixelModel
-from footfall.golden.front_end.mapping import MappingModel
-from footfall.golden.front_end.windower import WindowEnd, WindowerModel
+from footfall.golden.front_end.chain import Filtered, FrontEndModel, windows
+from footfall.golden.front_end.windower import WindowEnd
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
 
@@ -26,7 +23,7 @@ TAPS = ("windower", "mapping", "filters", "accumulator")
 class Tapped(Stage):
     """A core whose `o` shows what leaves one stage. Bits 32 up of each word choose from `TAPS`.
 
-    Steps that are no event show their kind and tick alone, and SKIP does not show.
+    Tokens that are no event show their kind and tick alone.
     """
 
     def __init__(self, core: Core) -> None:
@@ -52,10 +49,8 @@ class Tapped(Stage):
                 m.d.comb += self.o.payload.eq(link.payload)
                 m.d.comb += self.o.valid.eq(link.valid & link.ready)
                 if name != "accumulator":
-                    with m.If(link.payload.kind == StepKind.SKIP):
-                        m.d.comb += self.o.valid.eq(0)
-                    with m.Elif(link.payload.kind != StepKind.EVENT):
-                        m.d.comb += self.o.payload.eq(Value.cast(link.payload)[: STEP["x"].offset])
+                    with m.If(link.payload.kind != TokenKind.EVENT):
+                        m.d.comb += self.o.payload.eq(Value.cast(link.payload)[: TOKEN["x"].offset])
         return m
 
 
@@ -67,26 +62,26 @@ def golden_tap(
         for window in windows(chunks, front_end, settings):
             yield cells_of(window.frame, front_end.frame.bits)
         return
-    mask = HotPixelModel(settings.hot_pixels or (), settings.view.sensor)
-    mapping = MappingModel(settings.view, front_end.grid)
-    filters = FilterModel(settings, front_end.grid)
-    for step in WindowerModel(settings).run(chunks):
-        if isinstance(step, WindowEnd):
-            filters.close(step)
-            kind = StepKind.CLOSE if step.emits_frame else StepKind.DISCARD
-            yield packed_steps(kind=[kind.value], tick=[step.next_tick])
-            continue
-        if stage != "windower":
-            step = mapping.feed(step[mask.keep(step)])
-        if stage == "filters":
-            step = step[filters.keep(step)]
-        yield packed_steps(tick=step.t, x=step.x, y=step.y, p=step.p)
+    model = FrontEndModel(front_end, settings)
+    for token in model.filter(model.windower.run(chunks)):
+        if isinstance(token, Filtered):
+            events = token.pixels if stage == "windower" else token.cells
+            ticks = events.ticks.astype(np.int64) + events.start_tick
+            packed = packed_tokens(tick=ticks, x=events.x, y=events.y, p=events.p)
+            if stage == "filters":
+                packed = (packed | packed_tokens(verdict=token.verdicts))[token.verdicts > 0]
+            yield packed
+        else:
+            kind = TokenKind.SILENCE
+            if isinstance(token, WindowEnd):
+                kind = TokenKind.CLOSE if token.emits_frame else TokenKind.DISCARD
+            yield packed_tokens(kind=[kind.value], tick=[token.next_tick])
 
 
-def packed_steps(**fields: Any) -> NDArray[np.uint64]:
-    """Columns of steps as payloads; the kind is EVENT unless given."""
+def packed_tokens(**fields: Any) -> NDArray[np.uint64]:
+    """Columns of tokens as payloads; the kind is EVENT unless given."""
     columns = [
-        np.asarray(column, np.int64) % (1 << STEP[name].width) << STEP[name].offset
+        np.asarray(column, np.int64) % (1 << TOKEN[name].width) << TOKEN[name].offset
         for name, column in fields.items()
     ]
     return np.bitwise_or.reduce(columns).astype(np.uint64)

@@ -13,6 +13,7 @@ from footfall.spec.encodings import (
     SURFACE_FRACTION_BITS,
     Counting,
     Encoding,
+    Frequency,
     IntegrateAndFire,
     LogCount,
     Part,
@@ -155,6 +156,12 @@ def surface_scale(window_ticks: int) -> int:
 def neuron_ticks(part: IntegrateAndFire) -> tuple[int, int]:
     """An event's step and the threshold, each as the ticks in which it would leak away."""
     return round(part.leak_us / TICK_US), round(part.threshold * part.leak_us / TICK_US)
+
+
+def stored_parts(encoding: Encoding) -> tuple[Part, ...]:
+    """The parts whose state the gateware stores. To find hot cells, one of them must count."""
+    counts = any(type(part) in (LogCount, Frequency) for part in encoding.parts)
+    return encoding.parts if counts else (*encoding.parts, LogCount(polarities=False))
 
 
 def state_bits(part: Part) -> int:

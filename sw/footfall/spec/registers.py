@@ -4,6 +4,7 @@ from itertools import cycle
 from typing import NamedTuple
 
 from footfall.events.errors import InputError
+from footfall.spec.encodings import COUNTER_BITS
 from footfall.spec.front_end import ELAPSED_BITS, MAX_QUIET_EVENTS, FrontEnd, surface_scale
 from footfall.spec.heads import LOGIT_BITS
 from footfall.spec.settings import MAX_HOT_PIXELS, Settings
@@ -45,6 +46,7 @@ REGISTER_MAP = (
     Register("hot_slot", 7),
     Register("hot_pixel", 22),
     Register("quiet_events", MAX_QUIET_EVENTS.bit_length()),
+    Register("hot_count_mask", COUNTER_BITS),
 )
 """A register's address is its place here."""
 
@@ -78,6 +80,7 @@ def register_values(front_end: FrontEnd, settings: Settings, min_logit: int) -> 
             "correlation_ticks": settings.correlation_ticks,
             "neighbours": settings.neighbours,
             "quiet_events": settings.quiet_events,
+            "hot_count_mask": -settings.hot_count % (1 << COUNTER_BITS),
             "count_shift": settings.count_shift,
             "min_logit": min_logit,
             "stride_ticks": settings.stride_ticks,

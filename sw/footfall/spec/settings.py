@@ -16,6 +16,7 @@ from footfall.spec.front_end import (
     TICK_US,
     FrontEnd,
 )
+from footfall.spec.hot_cells import MAX_HOT_COUNT, MIN_HOT_COUNT, hot_count_for
 from footfall.spec.view import View
 
 MAX_HOT_PIXELS = 64
@@ -39,9 +40,9 @@ _LIMITS = {
 class Settings:
     """A window of `window_us` ends every `stride_us`, so `overlap` windows are open at once.
 
-    `refractory_us` of 0 and `neighbours` of 0 switch their filters off. `hot_pixels` are masked;
-    with None, a chip has no mask at all. With `window_events` or `window_gap_us`, windows follow
-    the events and `window_us` is only their limit.
+    `refractory_us` of 0 and `neighbours` of 0 switch their filters off, and `hot_count` of 0 the
+    rule of `spec.hot_cells`. `hot_pixels` are masked; with None, a chip has no mask at all. With
+    `window_events` or `window_gap_us`, windows follow the events and `window_us` is their limit.
     """
 
     view: View
@@ -52,6 +53,7 @@ class Settings:
     neighbours: int
     quiet_events: int
     count_shift: int
+    hot_count: int = 0
     hot_pixels: Pixels | None = None
     window_events: int = 0
     window_gap_us: int = 0
@@ -62,6 +64,10 @@ class Settings:
                 option = name.removesuffix("_us").replace("_", "-")
                 unit = " us" if name.endswith("_us") else ""
                 raise InputError(f"--{option} takes {low} to {high}{unit}, not {value}{unit}.")
+        if self.hot_count and not (
+            self.hot_count.bit_count() == 1 and MIN_HOT_COUNT <= self.hot_count <= MAX_HOT_COUNT
+        ):
+            raise InputError(f"hot_count is a power of two, {MIN_HOT_COUNT} to {MAX_HOT_COUNT}.")
         if self.by_activity and self.stride_us != self.window_us:
             raise InputError("--stride needs windows by time, not --window-events or --window-gap.")
         width, height = self.view.sensor
@@ -97,7 +103,13 @@ class Settings:
             quiet_events=0 if "neighbours" in given else quiet_events,
             count_shift=front_end.count_shift_for(pixels),
         )
-        return replace(defaults, view=view, **given)
+        settings = replace(defaults, **given)
+        if "hot_count" in given or not settings.neighbours:
+            return settings
+        # A real edge counts more in a longer window, and is more often alone in a shorter period.
+        longer = 1 if by_activity else max(window_us / front_end.window_us, 1)
+        shorter = max(defaults.correlation_us / max(settings.correlation_us, 1), 1)
+        return replace(settings, hot_count=hot_count_for(pixels, longer * shorter))
 
     @property
     def by_activity(self) -> bool:

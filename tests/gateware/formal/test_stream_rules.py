@@ -61,9 +61,9 @@ def test_control(tmp_path):
 @pytest.mark.parametrize("deep", [True, False])
 def test_windower(deep, tmp_path):
     proof = stage_proof(windower := Windower(deep=deep))
-    owed = proof.register("owed")
-    proof.claim(windower.closed.valid, owed | proof.state("MOVE"))
-    proof.claim(proof.state("CLOSE"), ~owed)
+    end_pending = proof.register("end_pending")
+    proof.claim(windower.closed.valid, end_pending | proof.state("MOVE"))
+    proof.claim(proof.state("CLOSE"), ~end_pending)
     assert proof.holds(tmp_path)
 
 

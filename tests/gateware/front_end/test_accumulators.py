@@ -31,7 +31,7 @@ def test_awkward_streams(budget, lanes, overlap):
     plan = FrontEndPlan(
         front_end=FRONT_END, budget=budget, cells_per_beat=lanes, max_overlap=overlap
     )
-    names = ["neighbours unfiltered", "saturation", "empty frame", "one pixel"]
+    names = ["neighbours unfiltered", "saturation", "empty frame", "one pixel", "hot pixels"]
     cases = [
         case(plan, events, replace(how, window_us=how.stride_us * max(overlap - n % 2, 1)))
         for n, (events, how) in enumerate(map(awkward().get, names))
@@ -58,6 +58,6 @@ def test_neither_the_readout_nor_the_events_wait_for_the_other(budget, grid, lan
     assert set(np.diff(trace.cycles["o"][: plan.frame_beats])) == {plan.beat_cycles}
 
     first_end = next(n for n, step in enumerate(given) if step & 3)
-    pause, *gaps = np.diff(trace.cycles["i"][first_end:-1])
+    pause, *gaps = np.diff(trace.cycles["i"][first_end:-2])
     assert pause <= (0 if plan.counts_in_spram else plan.count_segments.words) + 8
     assert max(gaps) <= event_cycles

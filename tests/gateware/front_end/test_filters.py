@@ -20,7 +20,7 @@ from tests.streams import FRONT_END, awkward, scattered, settings
     ids=["one_clock", "six_clocks", "ten_clocks"],
 )
 def test_awkward_streams(budget, spare_sprams, clocks):
-    names = ["neighbours", "one pixel", "borders", "scattered", "quiet and noisy"]
+    names = ["neighbours", "one pixel", "borders", "scattered", "quiet and noisy", "hot pixels"]
     cases = [
         (tap("mapping", events, how), tap("filters", events, how), {"registers": registers(how)})
         for events, how in map(awkward().get, names)

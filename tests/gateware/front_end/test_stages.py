@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from footfall.cosim.layers import cells_of
-from footfall.cosim.taps import packed_steps
+from footfall.cosim.taps import packed_tokens
 from footfall.cosim.testbench.bench import Run, simulate, under_pressure
 from footfall.events.arrays import Events
 from footfall.events.codecs import evt2
@@ -14,7 +14,7 @@ from footfall.gateware.control import Control
 from footfall.gateware.front_end.evt2 import DECODED, Evt2Decoder, WordKind
 from footfall.gateware.front_end.hot_pixels import HotPixelMask
 from footfall.gateware.front_end.mapping import Mapping
-from footfall.gateware.front_end.steps import STEP, StepKind
+from footfall.gateware.front_end.tokens import TOKEN, TokenKind
 from footfall.gateware.front_end.windower import Windower
 from footfall.gateware.link.envelope import Envelope
 from footfall.gateware.link.huffman import HuffmanEncoder
@@ -59,39 +59,38 @@ def test_windower(deep, overlap):
     columns = zip(*(getattr(events, name).tolist() for name in "txyp"), strict=True)
     words = [{"t": t % 2**34, "x": x, "y": y, "p": p} for t, x, y, p in columns]
     words = [words[0] | {"kind": WordKind.TIME}, *words, words[-1] | {"kind": WordKind.FLUSH}]
-    steps = tap("windower", events, how)
+    tokens = tap("windower", events, how)
     ends = [window.t_end_us for window in windows([events], FRONT_END, how)]
     run = Run(
         inputs={"i": [DECODED.const(word).as_bits() for word in words]},
-        expect={"o": len(steps), "closed": len(ends)},
+        expect={"o": len(tokens), "closed": len(ends)},
         ports={"registers": registers(how), "hold": 0},
     )
     for trace in simulate(Windower(deep=deep), under_pressure(run)):
-        found = map(STEP.from_bits, trace.payloads["o"])
+        found = map(TOKEN.from_bits, trace.payloads["o"])
         shown = [
-            step.as_bits()
-            if step.kind == StepKind.EVENT
-            else int(packed_steps(kind=[step.kind.value], tick=[step.tick])[0])
-            for step in found
-            if step.kind != StepKind.SKIP
+            token.as_bits()
+            if token.kind == TokenKind.EVENT
+            else int(packed_tokens(kind=[token.kind.value], tick=[token.tick])[0])
+            for token in found
         ]
-        assert (shown, trace.payloads["closed"]) == (steps, ends)
+        assert (shown, trace.payloads["closed"]) == (tokens, ends)
 
 
 @DEPTHS
 def test_hot_pixel_mask(deep):
     events = scattered(3, count=150)
     how = settings(hot_pixels=((int(events.x[4]), int(events.y[4])), (30, 21), (0, 0)))
-    steps = tap("windower", events, how)
+    tokens = tap("windower", events, how)
     kept = [
-        step.as_bits()
-        for step in map(STEP.from_bits, steps)
-        if step.kind != StepKind.EVENT or (step.x, step.y) not in how.hot_pixels
+        token.as_bits()
+        for token in map(TOKEN.from_bits, tokens)
+        if token.kind != TokenKind.EVENT or (token.x, token.y) not in how.hot_pixels
     ]
     slots = [register_values(FRONT_END, how, 0)[name] for name in HOT_SLOTS[:4]]
-    cases = [(steps, kept, {"registers": registers(how)})]
-    cases += [(steps, steps, {"registers": registers(settings())})]
-    assert len(kept) < len(steps)
+    cases = [(tokens, kept, {"registers": registers(how)})]
+    cases += [(tokens, tokens, {"registers": registers(settings())})]
+    assert len(kept) < len(tokens)
     assert is_full_rate(check(HotPixelMask(slots, deep=deep), cases))
 
 
@@ -101,7 +100,7 @@ def test_mapping(deep):
     for rotate, flip in ((0, "none"), (90, "none"), (180, "vertical"), (270, "both")):
         how = settings(View.of(SENSOR, roi=Region(2, 3, 25, 12), rotate=rotate, flip=flip))
         given, wanted = (
-            [step for step in tap(stage, events, how) if step & 3 == StepKind.EVENT.value]
+            [token for token in tap(stage, events, how) if token & 3 == TokenKind.EVENT.value]
             for stage in ("windower", "mapping")
         )
         cases.append((given, wanted, {"registers": registers(how)}))

@@ -11,38 +11,47 @@ from hypothesis import strategies as st
 from footfall.events.arrays import Events, Size
 from footfall.events.errors import InputError
 from footfall.golden.front_end.chain import FrontEndModel, windows
-from footfall.golden.front_end.hot_pixels import find_hot_pixels
+from footfall.golden.front_end.windower import WindowerModel
 from footfall.spec.encodings import ActiveSurface, LogCount, Stack
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
 from footfall.spec.view import Region, View
-from tests.streams import FRONT_END, SENSOR, awkward, scattered, settings
+from tests.streams import FRONT_END, SENSOR, awkward, in_real_time, scattered, settings
 
 
 def plain_frames(events, how):
     """Frames by their start, for a whole sensor and windows that do not overlap."""
     (width, height), first = FRONT_END.grid, int(events.t[0])
     counts = defaultdict(lambda: np.zeros((2, height, width), int))
-    stamps, latest, last_number = {}, first, 0
-    lonely, quiet = 0, how.quiet_events > 0
+    stamps, hot, latest, last_number = {}, set(), first, 0
+    isolated, quiet = 0, how.quiet_events > 0
     columns = (getattr(events, name).tolist() for name in "txyp")
     for t, x, y, p in zip(*columns, strict=True):
         latest = max(latest, t)
         number, phase = divmod(latest - first, how.window_us)
         if number > last_number + 1:
-            stamps, lonely = {}, 0
+            stamps, isolated = {}, 0
         if number > last_number:
-            lonely, quiet = 0, how.quiet_events > 0 and lonely <= how.quiet_events
+            isolated, quiet = 0, how.quiet_events > 0 and isolated <= how.quiet_events
         last_number, tick = number, number * -(-how.window_us // 64) + phase // 64
         x, y = x * (width * 8192 // SENSOR.width) >> 13, y * (height * 8192 // SENSOR.height) >> 13
-        ages = {cell: tick - stamp for cell, stamp in stamps.items()}
+        age = tick - stamps.get((x, y), -1e9)
         near = [(x + i, y + j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j]
-        support = sum(ages.get(cell, 1e9) <= -(-how.correlation_us // 64) for cell in near)
-        rested = ages.get((x, y), 1e9) * 64 >= how.refractory_us
+        ages = [tick - stamps.get(cell, -1e9) for cell in near]
+        support = sum(age <= -(-how.correlation_us // 64) for age in ages)
         supported = support >= how.neighbours or (quiet and support > 0)
-        counts[first + number * how.window_us][p, y, x] += rested and supported
-        lonely += support < how.neighbours
+        start = first + number * how.window_us
+        frame = counts[start]
+        if supported and age * 64 >= how.refractory_us:
+            limit = how.hot_count * (1 if support < 4 else 4)
+            suspect = age < 128 and sum(age < 128 for age in ages) < 4
+            if suspect and 0 < limit <= min(frame[p, y, x], 255):
+                hot.add((start, y, x))
+            frame[p, y, x] += 1
+        isolated += support < how.neighbours and age >= 128
         stamps[x, y] = tick
+    for start, y, x in hot:
+        counts[start][:, y, x] = 0
     code = np.vectorize(lambda n: min((min(int(n), 255) >> how.count_shift).bit_length(), 7))
     return {start: code(frame).tolist() for start, frame in counts.items()}
 
@@ -72,6 +81,25 @@ def test_chunking_changes_nothing(name, cuts, changes):
     assert listed(windows(chunks, front_end, how)) == listed(windows([events], front_end, how))
 
 
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([170, 1000, 3100]),
+    st.sampled_from([{}, {"window_us": 6000}, {"window_events": 37}, {"window_gap_us": 60}]),
+)
+def test_time_alone_ends_each_window_at_once_and_changes_no_result(seed, step_us, changes):
+    events = scattered(seed)
+    events.t[100:] += 2500
+    events.t[200:] += 11_000
+    how = settings(stride_us=2000, neighbours=3, quiet_events=5, **{"window_us": 2000} | changes)
+    model, found = FrontEndModel(FRONT_END, how), []
+    for chunk in in_real_time(events, step_us):
+        found += (ended := list(model.feed(chunk)))
+        wait_us = how.window_us if how.by_activity else 0
+        assert all(chunk.until_us - step_us < w.t_end_us + wait_us for w in ended)
+    assert not list(model.flush())
+    assert listed(found) == listed(windows([events], FRONT_END, how))
+
+
 def times_of(t, **overrides):
     events = Events.of(t, *np.zeros((3, len(t))))
     found = windows([events], FRONT_END, settings(**overrides))
@@ -85,6 +113,12 @@ def test_windows_are_half_open_start_at_the_first_event_and_skip_years():
         (2007, 4007, 1),
         (years + 7, years + 2007, 1),
     ]
+
+
+def test_ticks_never_step_back_within_a_chunk_or_between_two():
+    chunks = [Events.of(t, *np.zeros((3, 3))) for t in ([0, 640, 128], [192, 256, 704])]
+    tokens = WindowerModel(settings()).run(chunks)
+    assert [next(tokens).ticks.tolist() for _ in chunks] == [[0, 10, 10], [10, 10, 11]]
 
 
 def test_events_outside_the_region_still_start_and_fill_windows():
@@ -152,18 +186,6 @@ def test_the_default_filter_spares_a_sparse_figure_until_the_scene_is_noisy():
     assert kept(1000) == [False, True]
     assert kept(4000) == [False, False]
     assert Settings.of(front_end, size, neighbours=3).quiet_events == 0
-
-
-def test_hot_pixels_stand_out_from_their_neighbours_and_are_masked():
-    events = scattered(6, count=9000, span_us=900_000)
-    events.x[::20], events.y[::20] = 4, 7
-    events.x[1::30], events.y[1::30] = 5, 7
-    events.x[2::50], events.y[2::50] = 30, 21
-    hot = find_hot_pixels([events[:100], events[100:]], SENSOR)
-    assert hot == ((4, 7), (5, 7), (30, 21))
-    how = settings(hot_pixels=hot, neighbours=0, refractory_us=0)
-    cool = [(x, y) not in hot for x, y in zip(events.x, events.y, strict=True)]
-    assert FrontEndModel(FRONT_END, how).verdicts(events).tolist() == cool
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,16 @@ def test_log_count():
 
 
 def test_merged_polarities_add_and_saturate():
-    (frame,) = frames(e.LogCount(bits=4, polarities=False), burst([1, 200]) + burst([1, 200], p=0))
-    assert frame[0, 0, :2].tolist() == [2, 8]
+    merged, rows = e.LogCount(bits=4, polarities=False), burst([1, 130]) + burst([1, 130], p=0)
+    for encoding in (merged, e.Stack((merged, e.LogCount()))):
+        assert frames(encoding, rows)[0][0, 0, :2].tolist() == [2, 8]
+
+
+def test_an_event_of_a_later_stride_is_timed_from_the_start_of_its_window():
+    front_end = FrontEnd(grid=GRID, encoding=e.ActiveSurface(bits=2))
+    how = Settings.of(front_end, GRID, neighbours=0, stride_us=10_000)
+    found = windows([Events.of([0, 35_000], [0, 1], [0, 0], [1, 1])], front_end, how)
+    assert [window.frame[1, 0, 1] for window in found] == [3, 2, 1, 0]
 
 
 def test_frequency():

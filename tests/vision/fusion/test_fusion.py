@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from footfall.events.arrays import Events, Size
+from footfall.events.arrays import Size
 from footfall.events.open import open_recording
 from footfall.golden.front_end.mapping import MappingModel
 from footfall.spec.view import Region, View
@@ -30,8 +30,8 @@ def test_alignment_on_a_davis(data):
     assert [frame and frame[0] - first_us for frame in frames] == [42_954, 82_954, 82_954, None]
 
     # The room is still, and a DAVIS is noisiest where it is dark.
-    cells = MappingModel(view, grid).feed(events)
-    counts = np.log1p(np.bincount(cells.y * 43 + cells.x, minlength=43 * 32))
+    x, y, _ = MappingModel(view, grid).cells(events.x, events.y)
+    counts = np.log1p(np.bincount(y * 43 + x, minlength=43 * 32))
     dark = -np.log1p(on_grid(frames[0][1], view, grid))
     moved = [np.roll(dark, step, axis) for step in (-1, 1) for axis in (0, 1)]
     agreement = [np.corrcoef(counts, picture.ravel())[0, 1] for picture in (dark, *moved)]
@@ -73,8 +73,8 @@ def test_a_picture_lands_where_its_events_do_and_maps_back(rotate, flip):
     view = View.of(Size(40, 50), roi=Region(4, 8, 32, 32), rotate=rotate, flip=flip)
     picture = np.zeros((100, 80), np.uint8)
     picture[2 * 12 : 2 * 16, 2 * 24 : 2 * 28] = 255
-    cell = MappingModel(view, Size(8, 8)).feed(Events.of([0], [25], [13], [1]))
-    x, y = int(cell.x[0]), int(cell.y[0])
+    across, down, _ = MappingModel(view, Size(8, 8)).cells(*np.array([[25], [13]], np.uint16))
+    x, y = int(across[0]), int(down[0])
     assert on_grid(picture, view, Size(8, 8)).argmax() == 8 * y + x
     assert to_sensor(np.array([[x, y, 1, 1, 8]]) / 8, view) == [Detection(24, 12, 4, 4, 1)]
 

@@ -6,19 +6,26 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from footfall.events.errors import InputError
 from footfall.spec import encodings as spec
-from footfall.spec.front_end import ELAPSED_BITS, neuron_ticks, state_bits
+from footfall.spec.front_end import ELAPSED_BITS, neuron_ticks, state_bits, stored_parts
 
 
 class Arrival(NamedTuple):
-    """An event's polarity, its ticks since the window opened, and its value on a time surface."""
+    """An event's polarity, its ticks since the window opened, and its value on a time surface.
+
+    It makes its cell hot if the count that it meets has a bit of `hot_mask`.
+    """
 
     on: Value
+    hot_mask: Value
     elapsed: Value
     surface: Value
 
 
 class CellLogic:
-    """A cell's state has a field for each channel, and is zero when its window opens."""
+    """A cell's state has a field for each channel, and is zero when its window opens.
+
+    Counts stop at 254, which has the code of 255. A count of 255 marks a hot cell.
+    """
 
     def __init__(self, encoding: spec.Encoding) -> None:
         if host_only := [part.kind for part in encoding.parts if not part.in_gateware]:
@@ -28,9 +35,10 @@ class CellLogic:
                 f"The gateware has {kinds}."
             )
         self._bits = encoding.bits
-        self._channels = [(part, n) for part in encoding.parts for n in range(part.channels)]
-        timed = spec.ActiveSurface | spec.IntegrateAndFire
-        self.is_timed = any(isinstance(part, timed) for part in encoding.parts)
+        self._frame_channels, parts = encoding.channels, stored_parts(encoding)
+        self._channels = [(part, n) for part in parts for n in range(part.channels)]
+        counts = [part for part in parts if type(part) in (spec.LogCount, spec.Frequency)]
+        self._hot_counter = max(counts, key=lambda part: part.channels)
 
     def update(self, state: Value, event: Arrival) -> Value:
         """The state after one more event."""
@@ -43,16 +51,24 @@ class CellLogic:
                 after = _integrated(field, event.elapsed, *neuron_ticks(part))
             else:
                 after = _counted(field, Const(1))
+            if part is self._hot_counter:
+                after |= (field & event.hot_mask).any().replicate(len(field))
             updated.append(Mux(hit, after, field))
         return Cat(updated)
 
     def shifted(self, state: Value, shift: Value) -> Value:
-        """The state with each count shifted right: the first half of encoding it."""
+        """The state with each count shifted right: the first half of encoding it.
+
+        A hot cell's is zero.
+        """
         fields = []
+        hot: Value = Const(0)
         for (part, _), field in zip(self._channels, self._fields(state), strict=True):
             count, rest = field[: spec.COUNTER_BITS], field[spec.COUNTER_BITS :]
             fields.append(Cat(count >> shift, rest) if isinstance(part, spec.Counting) else field)
-        return Cat(fields)
+            if part is self._hot_counter:
+                hot |= field.all()
+        return Mux(hot, 0, Cat(fields))
 
     def values(self, m: Module, shifted: Value) -> Value:
         """The cell's channels, the first in the lowest bits."""
@@ -70,7 +86,7 @@ class CellLogic:
                     power = least.bit_count() == 1
                     with m.If(count[least.bit_length() - 1 :].any() if power else count >= least):
                         m.d.comb += value.eq(codes[least])
-        return Cat(values)
+        return Cat(values[: self._frame_channels])
 
     def _fields(self, state: Value) -> list[Value]:
         fields = []
@@ -81,7 +97,7 @@ class CellLogic:
 
 
 def _counted(count: Value, hit: Value) -> Value:
-    return Mux(hit & ~count.all(), count + 1, count)[: len(count)]
+    return Mux(hit & ~count[1:].all(), count + 1, count)[: len(count)]
 
 
 def _integrated(field: Value, elapsed: Value, step: int, threshold: int) -> Value:

@@ -8,7 +8,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from footfall.compiler.plan.stores import ceil_log2
 from footfall.gateware.front_end.accumulator import Accumulator
 from footfall.gateware.front_end.encodings import Arrival
-from footfall.gateware.front_end.steps import StepKind
+from footfall.gateware.front_end.tokens import TokenKind
 from footfall.gateware.lib.arithmetic import fields, mul_const, mux_tree
 from footfall.gateware.lib.cell_memory import TwoPortMemory
 from footfall.gateware.lib.delays import delayed
@@ -52,7 +52,7 @@ class BufferedAccumulator(Accumulator):
                     passes.eq(passes - passes.any()),
                 ]
         with m.If(window_end):
-            m.d.sync += [copying.eq(1), emits_frame.eq(self.i.payload.kind == StepKind.CLOSE)]
+            m.d.sync += [copying.eq(1), emits_frame.eq(self.i.payload.kind == TokenKind.CLOSE)]
 
         events, copies = (Pipeline(m, valid, 1, deep=plan.deep) for valid in (event, copying))
         self._locate(m, events)
@@ -89,10 +89,11 @@ class BufferedAccumulator(Accumulator):
 
     def _locate(self, m: Module, events: Pipeline) -> None:
         """Add an event's `block` and `word`, and the ticks since each window opened."""
-        plan, step = self._plan, self.i.payload
+        plan, token = self._plan, self.i.payload
         lane_bits, word_bits = ceil_log2(plan.cells_per_beat), ceil_log2(plan.count_segments.words)
-        row = mul_const(step.y[: ceil_log2(plan.front_end.grid.height)], plan.row_beats)
-        events.step(optional=True, row=row, x=step.x, p=step.p, phase=self._phase(m))
+        row = mul_const(token.y[: ceil_log2(plan.front_end.grid.height)], plan.row_beats)
+        events.add(x=token.x, p=token.p, verdict=token.verdict)
+        events.step(optional=True, row=row, phase=self._phase(m))
         beat = (events["row"] + events["x"][lane_bits:])[: ceil_log2(plan.frame_beats)]
         events.add(word=beat[:word_bits], block=Cat(events["x"][:lane_bits], beat[word_bits:]))
         for place in range(plan.max_overlap):
@@ -120,13 +121,13 @@ class BufferedAccumulator(Accumulator):
             for clocks, follows in reversed(list(enumerate(events["follows"][1:]))):
                 state = Mux(follows, delayed(m, written[n], clocks), state)
             events.add(**{f"state{n}": state})
-        events.step(optional=True)
+        events.step(optional=True, hot_mask=self._hot_mask(events["verdict"]))
 
         for n in places:
             state = events[f"state{n}"]
             if plan.deep:
                 state = Mux(events["follows"][0], written[n], state)
-            arrival = Arrival(events["p"], events[f"elapsed{n}"], events[f"surface{n}"])
+            arrival = Arrival(*(events[f] for f in ("p", "hot_mask", f"elapsed{n}", f"surface{n}")))
             is_open = delayed(m, n < self.registers.overlap) if n else Const(1)
             updated = self._logic.update(state, arrival)
             m.d.sync += written[n].eq(Mux(events.valid & is_open, updated, 0))

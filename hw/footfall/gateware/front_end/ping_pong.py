@@ -6,10 +6,11 @@ from amaranth import Cat, Module, Mux, Signal
 
 from footfall.gateware.front_end.accumulator import Accumulator
 from footfall.gateware.front_end.encodings import Arrival
-from footfall.gateware.front_end.steps import StepKind
+from footfall.gateware.front_end.tokens import TokenKind
 from footfall.gateware.lib.arithmetic import mul_const
 from footfall.gateware.lib.cell_memory import OnePortMemory
 from footfall.gateware.lib.delays import delayed
+from footfall.spec.encodings import COUNTER_BITS
 
 
 class PingPongAccumulator(Accumulator):
@@ -20,7 +21,7 @@ class PingPongAccumulator(Accumulator):
     """
 
     def elaborate(self, platform: Any) -> Module:
-        m, plan, step = Module(), self._plan, self.i.payload
+        m, plan, token = Module(), self._plan, self.i.payload
         cells = plan.frame_beats
         m.submodules.counts = counts = OnePortMemory(plan.state_bits, 2 * cells, spram=True)
 
@@ -41,15 +42,17 @@ class PingPongAccumulator(Accumulator):
         event, window_end = self._take(m, ~busy & ~starting)
         cell, on = Signal.like(cursor, reset_less=True), Signal(reset_less=True)
         elapsed = Signal.like(phase := self._phase(m), reset_less=True)
+        hot_mask = Signal(COUNTER_BITS, reset_less=True)
         with m.If(~busy):
-            address = mul_const(step.y, plan.row_beats) + step.x
-            m.d.sync += [cell.eq(address), on.eq(step.p), elapsed.eq(phase)]
+            address = mul_const(token.y, plan.row_beats) + token.x
+            m.d.sync += [cell.eq(address), on.eq(token.p), elapsed.eq(phase)]
+            m.d.sync += hot_mask.eq(self._hot_mask(token.verdict))
         m.d.sync += [
             to_read.eq(event | to_read & fetch),
             to_update.eq(to_read & ~fetch),
             to_write.eq(to_update | to_write & fetch),
         ]
-        arrival = Arrival(on, elapsed, delayed(m, self._surface(elapsed)))
+        arrival = Arrival(on, hot_mask, elapsed, delayed(m, self._surface(elapsed)))
         # Between events the word to write is zero, for the clearing.
         with m.If(to_update):
             m.d.sync += counts.write_data.eq(self._logic.update(counts.read_data, arrival))
@@ -68,6 +71,6 @@ class PingPongAccumulator(Accumulator):
                 m.d.sync += [cursor.eq(0), reading.eq(0), clearing.eq(reading | starting)]
                 m.d.sync += [starting.eq(0), closed.eq(closed ^ starting)]
         with m.If(window_end):
-            emits_frame = step.kind == StepKind.CLOSE
+            emits_frame = token.kind == TokenKind.CLOSE
             m.d.sync += [closed.eq(~closed), reading.eq(emits_frame), clearing.eq(~emits_frame)]
         return m

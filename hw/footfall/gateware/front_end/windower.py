@@ -7,7 +7,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from footfall.gateware.front_end.evt2 import DECODED, WordKind
-from footfall.gateware.front_end.steps import STEP, StepKind
+from footfall.gateware.front_end.tokens import TOKEN, TokenKind
 from footfall.gateware.lib.streams import Pipeline, Stage, stream_ports
 from footfall.gateware.registers import REGISTERS
 from footfall.spec.front_end import MAX_AGE_TICKS, MAX_WINDOW_US, STAMP_BITS, TICK_BITS
@@ -20,8 +20,8 @@ _PHASE_BITS = MAX_WINDOW_US.bit_length()
 class Windower(Stage):
     """A word per clock within a stride; a few cycles at its end, and a few hundred after a gap.
 
-    Each CLOSE on `o` comes with the window's end on `closed`. A closing waits until the one before
-    has been taken from `closed`, and while `hold` is high. Events do not wait for `closed`.
+    Each CLOSE on `o` comes with the window's end on `closed`. That waits until the one before has
+    been taken from `closed`, and while `hold` is high. Events do not wait for `closed`.
     """
 
     closed: stream.Interface
@@ -31,7 +31,7 @@ class Windower(Stage):
     def __init__(self, *, deep: bool) -> None:
         self._deep = deep
         more = {"closed": Out(stream.Signature(64)), "hold": In(1), "registers": In(REGISTERS)}
-        super().__init__(stream_ports(DECODED, STEP) | more)
+        super().__init__(stream_ports(DECODED, TOKEN) | more)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -47,24 +47,24 @@ class Windower(Stage):
         kind = words["kind"]
 
         # A move adds `step` to `end`. That half may wait for `closed`, while the stream goes on.
-        step, moving, owed = Signal(_SPAN), Signal(), Signal()
+        step, moving, end_pending = Signal(_SPAN), Signal(), Signal()
         moved, running = Signal(_SPAN), Signal()
         m.d.comb += moved.eq(over + Mux(running, delta, ~step) + ~running)
         with m.If(moving | advance & arriving):
             m.d.sync += over.eq(moved)
         with m.If(moving):
-            m.d.sync += owed.eq(1)
-        with m.Elif(owed & ~self.closed.valid):
-            m.d.sync += [end.eq(end + step), owed.eq(0)]
+            m.d.sync += end_pending.eq(1)
+        with m.Elif(end_pending & ~self.closed.valid):
+            m.d.sync += [end.eq(end + step), end_pending.eq(0)]
         with m.If(self.closed.ready):
             m.d.sync += self.closed.valid.eq(0)
 
-        begun, flushing, forgotten = Signal(), Signal(), Signal(init=1)
+        begun, flushing, silent = Signal(), Signal(), Signal(init=1)
         with_events, too_early = Signal.like(overlap), Signal.like(overlap)
         fits, doubled, handled = Signal(), Signal(), Signal()
         ordinary = Mux(begun, over[-1] & words["timed"], kind == WordKind.TIME) | handled
 
-        def send(what: StepKind | Any) -> None:
+        def send(what: TokenKind | Any) -> None:
             m.d.comb += [clock.i.valid.eq(1), clock.i.payload.kind.eq(what)]
 
         with m.FSM():
@@ -74,16 +74,16 @@ class Windower(Stage):
                     running.eq(1),
                     advance.eq(clock.i.ready & (~words.valid | ordinary)),
                     clock.i.valid.eq(is_event),
-                    self.idle.eq(words.empty & clock.idle & ~owed),
+                    self.idle.eq(words.empty & clock.idle & ~end_pending),
                 ]
                 with m.If(is_event):
-                    m.d.sync += [with_events.eq(overlap), forgotten.eq(0)]
+                    m.d.sync += [with_events.eq(overlap), silent.eq(0)]
                 with m.If(advance):
                     m.d.sync += handled.eq(0)
                 with m.If(words.valid & ~ordinary):
                     m.d.sync += flushing.eq(kind == WordKind.FLUSH)
                     m.next = "DECIDE"
-            with m.State("DECIDE"), m.If(~owed):
+            with m.State("DECIDE"), m.If(~end_pending):
                 m.d.sync += [step.eq(stride), doubled.eq(0)]
                 with m.If((kind == WordKind.TIME_BASE) | (kind == WordKind.RESET)):
                     shifted = Cat(Cat(words["y"], words["x"])[:16], end)
@@ -102,8 +102,8 @@ class Windower(Stage):
                 with m.Elif(with_events.any()):
                     with m.If(~self.hold):
                         m.next = "CLOSE"
-                with m.Elif(~forgotten):
-                    m.next = "FORGET"
+                with m.Elif(~silent):
+                    m.next = "SILENCE"
                 with m.Elif(flushing):
                     m.d.sync += [begun.eq(0), handled.eq(1)]
                     m.next = "RUN"
@@ -115,7 +115,7 @@ class Windower(Stage):
                 m.d.sync += begun.eq(1)
                 m.next = "DECIDE"
             with m.State("CLOSE"):
-                send(Mux(too_early.any(), StepKind.DISCARD, StepKind.CLOSE))
+                send(Mux(too_early.any(), TokenKind.DISCARD, TokenKind.CLOSE))
                 with m.If(clock.i.ready):
                     m.d.sync += [
                         with_events.eq(with_events - 1),
@@ -123,10 +123,10 @@ class Windower(Stage):
                         self.closed.valid.eq(~too_early.any()),
                     ]
                     m.next = "MOVE"
-            with m.State("FORGET"):
-                send(StepKind.SKIP)
+            with m.State("SILENCE"):
+                send(TokenKind.SILENCE)
                 with m.If(clock.i.ready):
-                    m.d.sync += forgotten.eq(1)
+                    m.d.sync += silent.eq(1)
                     m.next = "DECIDE"
             # A gap is crossed in steps that double while they fit, which needs no divider.
             with m.State("TRY"):
@@ -177,7 +177,7 @@ class Windower(Stage):
 
 
 class _FilterClock(Stage):
-    """Gives each step its tick, from `over`: the time of the step on `i` less its stride's end."""
+    """Gives each token its tick, from `over`: the time of that on `i` less its stride's end."""
 
     over: Signal
     registers: Any
@@ -185,7 +185,7 @@ class _FilterClock(Stage):
     def __init__(self, *, deep: bool) -> None:
         self._deep = deep
         more = {"over": In(_SPAN), "registers": In(REGISTERS)}
-        super().__init__(stream_ports(STEP, STEP) | more)
+        super().__init__(stream_ports(TOKEN, TOKEN) | more)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -193,20 +193,20 @@ class _FilterClock(Stage):
         m.d.comb += advance.eq(self.o.ready | ~self.o.valid)
         stride_us, stride_ticks = self.registers.stride_us, self.registers.stride_ticks
 
-        steps = Pipeline(m, self.i.valid, advance, deep=self._deep)
+        tokens = Pipeline(m, self.i.valid, advance, deep=self._deep)
         fields = {name: self.i.payload[name] for name in ("kind", "x", "y", "p")}
-        steps.step(optional=True, phase=self.over + stride_us, **fields)
-        phase, kind = steps["phase"], steps["kind"]
+        tokens.step(optional=True, phase=self.over + stride_us, **fields)
+        phase, kind = tokens["phase"], tokens["kind"]
         start, latest = Signal(STAMP_BITS), Signal.like(stride_ticks)
-        with m.If(advance & steps.valid):
-            with m.If(kind != StepKind.EVENT):
-                jump = Mux(kind == StepKind.SKIP, MAX_AGE_TICKS + 1, stride_ticks)
+        with m.If(advance & tokens.valid):
+            with m.If(kind != TokenKind.EVENT):
+                jump = Mux(kind == TokenKind.SILENCE, MAX_AGE_TICKS + 1, stride_ticks)
                 m.d.sync += [start.eq(start + jump), latest.eq(0)]
             with m.Elif(~phase[-1] & (phase[TICK_BITS:_PHASE_BITS] > latest)):
                 m.d.sync += latest.eq(phase[TICK_BITS:_PHASE_BITS])
-        steps.step()
-        steps.step(optional=True, tick=(start + latest)[:STAMP_BITS])
+        tokens.step()
+        tokens.step(optional=True, tick=(start + latest)[:STAMP_BITS])
 
-        m.d.comb += [self.o.payload[name].eq(steps[name]) for name in STEP.members]
-        m.d.comb += [self.o.valid.eq(steps.valid), self.idle.eq(steps.empty)]
+        m.d.comb += [self.o.payload[name].eq(tokens[name]) for name in (*fields, "tick")]
+        m.d.comb += [self.o.valid.eq(tokens.valid), self.idle.eq(tokens.empty)]
         return m

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from footfall.compiler.plan.logic import Logic, Resources
 from footfall.compiler.plan.stores import Store, ceil_div
 from footfall.spec.budgets import Budget
-from footfall.spec.front_end import STAMP_BITS, FrontEnd, state_bits
+from footfall.spec.front_end import STAMP_BITS, FrontEnd, state_bits, stored_parts
 
 _SPRAM_BITS, _SPRAM_WORDS = 16, 16_384
 _SEGMENT_WORDS = (1024, 2048, 4096)
@@ -37,7 +37,7 @@ class Banking(NamedTuple):
 
 
 class Segments(NamedTuple):
-    """A deep memory as a `number` of shallow ones of `words`, each with an output register of its own."""
+    """A deep memory as a `number` of shallow ones, each with an output register of its own."""
 
     number: int
     words: int
@@ -107,7 +107,8 @@ class FrontEndPlan:
     @property
     def state_bits(self) -> int:
         """What an open window keeps of each cell."""
-        return sum(state_bits(part) * part.channels for part in self.front_end.encoding.parts)
+        parts = stored_parts(self.front_end.encoding)
+        return sum(state_bits(part) * part.channels for part in parts)
 
     @cached_property
     def count_segments(self) -> Segments:
@@ -148,7 +149,7 @@ class FrontEndPlan:
     @property
     def _logic(self) -> Logic:
         """As measured on synthesised stages."""
-        bank = Logic(gates=80, registers=53 if self.deep else 30)
+        bank = Logic(gates=85, registers=55 if self.deep else 30)
         stamps = bank + Logic(gates=20, registers=31) * (self.stamp_segments.number - 1)
         if self.counts_in_spram:
             return stamps * self.banking.banks

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from footfall.events.arrays import Events
-from footfall.golden.front_end.windower import WindowEnd, Windowing
+from footfall.golden.front_end.windower import StrideEvents, Token, WindowEnd, Windowing
 from footfall.spec.front_end import MAX_AGE_TICKS, TICK_BITS
 from footfall.spec.settings import Settings
 
@@ -24,9 +24,15 @@ class ActivityWindowerModel(Windowing):
         self._latest_us: int | None = None
         self._start_us = self._first_tick = self._count = 0
 
-    def feed(self, events: Events) -> Iterator[Events | WindowEnd]:
-        if not len(events):
-            return
+    def feed(self, events: Events) -> Iterator[Token]:
+        if len(events):
+            yield from self._cut(events)
+        if events.until_us is not None and self._latest_us is not None:
+            gap_ends_us = self._latest_us + self._gap_us + 1
+            if events.until_us >= min(gap_ends_us, self._start_us + self._longest_us):
+                yield from self.flush()
+
+    def _cut(self, events: Events) -> Iterator[Token]:
         if self._latest_us is None:
             self._start_us = self._latest_us = int(events.t[0])
         t = events.clock(self._latest_us)
@@ -43,9 +49,9 @@ class ActivityWindowerModel(Windowing):
             )
             if stop > first:
                 part, self._latest_us = events[first:stop], int(t[stop - 1])
-                ticks = self._first_tick + (t[first:stop] - self._start_us >> TICK_BITS)
+                ticks = (t[first:stop] - self._start_us >> TICK_BITS).astype(np.uint16)
                 self._count += stop - first
-                yield Events(ticks, part.x, part.y, part.p)
+                yield StrideEvents(self._first_tick, ticks, part.x, part.y, part.p)
             if stop < len(t) or self._count == self._most_events:
                 yield from self.flush()
             first = stop

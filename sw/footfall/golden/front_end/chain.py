@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +13,26 @@ from footfall.golden.front_end.activity_windower import ActivityWindowerModel
 from footfall.golden.front_end.filters import FilterModel
 from footfall.golden.front_end.hot_pixels import HotPixelModel
 from footfall.golden.front_end.mapping import MappingModel
-from footfall.golden.front_end.windower import WindowEnd, WindowerModel
+from footfall.golden.front_end.windower import (
+    Silence,
+    StrideEvents,
+    Token,
+    WindowEnd,
+    WindowerModel,
+    Windowing,
+)
 from footfall.spec.front_end import FrontEnd
+from footfall.spec.hot_cells import Verdict
 from footfall.spec.settings import Settings
 from footfall.spec.window import Window
+
+
+class Filtered(NamedTuple):
+    """Events at their `pixels`, those of them that reach the grid, and the verdicts on those."""
+
+    pixels: StrideEvents
+    cells: StrideEvents
+    verdicts: NDArray[np.uint8]
 
 
 class FrontEndModel:
@@ -23,8 +40,8 @@ class FrontEndModel:
 
     def __init__(self, front_end: FrontEnd, settings: Settings) -> None:
         self._view = settings.view
-        self._windower = (ActivityWindowerModel if settings.by_activity else WindowerModel)(
-            settings
+        self.windower: Windowing = (
+            ActivityWindowerModel(settings) if settings.by_activity else WindowerModel(settings)
         )
         pixels = settings.hot_pixels
         self._mask = HotPixelModel(pixels, settings.view.sensor) if pixels else None
@@ -35,54 +52,53 @@ class FrontEndModel:
         self._counts_at_opening = deque([(0, 0)] * settings.overlap)
 
     def feed(self, events: Events) -> Iterator[Window]:
-        """The windows that these events close. Take them all before the next call."""
-        return self._run(self._windower.feed(events))
+        """The windows that these events, or their `until_us`, end. Take all before feeding more."""
+        return self._windows(self.windower.feed(events))
 
     def flush(self) -> Iterator[Window]:
-        return self._run(self._windower.flush())
+        return self._windows(self.windower.flush())
 
     def verdicts(self, events: Events) -> NDArray[np.bool_]:
-        """In place of `feed`: which of these events would reach the frames."""
+        """In place of `feed`: which of these events pass the crop, the mask and the filters."""
         x, y, width, height = self._view.roi
         keep = (events.x >= x) & (events.x < x + width) & (events.y >= y) & (events.y < y + height)
         if self._mask:
             keep &= self._mask.keep(events)
-        verdicts = [keep[:0]]
-        for step in self._windower.feed(events):
-            if isinstance(step, Events):
-                verdicts.append(self._filtered(step)[1])
-            else:
-                self._filter.close(step)
-        keep[keep] = np.concatenate(verdicts)
+        tokens = self.filter(self.windower.feed(events))
+        kept = [one.verdicts != Verdict.DROPPED for one in tokens if isinstance(one, Filtered)]
+        keep[keep] = np.concatenate([keep[:0], *kept])
         return keep
 
-    def _filtered(self, events: Events) -> tuple[Events, NDArray[np.bool_]]:
-        if self._mask:
-            events = events[np.flatnonzero(self._mask.keep(events))]
-        cells = self._mapping.feed(events)
-        return cells, self._filter.keep(cells)
+    def filter(self, tokens: Iterable[Token]) -> Iterator[Filtered | WindowEnd | Silence]:
+        """The stages between the windower and the accumulator."""
+        for token in tokens:
+            if isinstance(token, StrideEvents):
+                unmasked = token.where(self._mask.keep(token)) if self._mask else token
+                cells = self._mapping.feed(unmasked)
+                yield Filtered(token, cells, self._filter.verdicts(cells))
+            else:
+                self._filter.end_stride()
+                yield token
 
-    def _run(self, steps: Iterable[Events | WindowEnd]) -> Iterator[Window]:
-        for step in steps:
-            if isinstance(step, Events):
-                cells, keep = self._filtered(step)
-                self._accumulator.add(cells, keep)
-                self.events += len(step)
-                self.kept += int(np.count_nonzero(keep))
-                continue
-            self._filter.close(step)
-            frame = self._accumulator.close(step)
-            events, kept = self._counts_at_opening.popleft()
-            self._counts_at_opening.append((self.events, self.kept))
-            if frame is not None:
-                yield Window(
-                    t_start_us=step.t_start_us,
-                    t_end_us=step.t_end_us,
-                    view=self._view,
-                    frame=frame,
-                    events=self.events - events,
-                    kept=self.kept - kept,
-                )
+    def _windows(self, tokens: Iterable[Token]) -> Iterator[Window]:
+        for token in self.filter(tokens):
+            if isinstance(token, Filtered):
+                self._accumulator.add(token.cells, token.verdicts)
+                self.events += len(token.pixels.x)
+                self.kept += int(np.count_nonzero(token.verdicts))
+            elif isinstance(token, WindowEnd):
+                frame = self._accumulator.end_window(token)
+                events, kept = self._counts_at_opening.popleft()
+                self._counts_at_opening.append((self.events, self.kept))
+                if frame is not None:
+                    yield Window(
+                        t_start_us=token.t_start_us,
+                        t_end_us=token.t_end_us,
+                        view=self._view,
+                        frame=frame,
+                        events=self.events - events,
+                        kept=self.kept - kept,
+                    )
 
 
 def windows(chunks: Iterable[Events], front_end: FrontEnd, settings: Settings) -> Iterator[Window]:

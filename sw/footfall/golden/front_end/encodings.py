@@ -1,10 +1,12 @@
 """Each encoding's channels, from the events of one window."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Size
@@ -12,15 +14,29 @@ from footfall.spec import encodings as spec
 from footfall.spec.front_end import TICK_US, neuron_ticks, surface_scale
 
 Planes = NDArray[np.uint8]
-Counts = NDArray[np.uint16]
-Piece = tuple[NDArray[np.int64], NDArray[np.uint16], NDArray[np.uint16], Planes, NDArray[np.bool_]]
-"""The tick, cell and polarity of some events, and whether each is kept."""
+Counts = NDArray[np.uint8]
 
 _MOST = (1 << spec.COUNTER_BITS) - 1
+_MAX_STEPS = 8
+"""No code rises more often: a count has eight bits, and 255 tanh(n / 2) rounds to 255 at 7."""
+
+
+class Piece(NamedTuple):
+    """`StrideEvents` on the grid, and whether each is kept."""
+
+    start_tick: int
+    ticks: NDArray[np.uint16]
+    x: NDArray[np.uint16]
+    y: NDArray[np.uint16]
+    p: NDArray[np.uint8]
+    kept: NDArray[np.bool_]
 
 
 class Contents(NamedTuple):
-    """A window's `counts` of OFF and ON events in each cell, and for timed parts its events."""
+    """A window's `counts` in each cell, and for timed parts its events.
+
+    OFF and ON have a plane each if any part `counts_polarities`.
+    """
 
     counts: Counts
     pieces: list[Piece]
@@ -33,6 +49,10 @@ def is_timed(part: spec.Part) -> bool:
     return isinstance(part, surfaces | spec.IntegrateAndFire | spec.Voxels | spec.Integral)
 
 
+def counts_polarities(part: spec.Part) -> bool:
+    return isinstance(part, spec.PolarityFusion) or (part.polarities and not is_timed(part))
+
+
 class EncodingModel:
     """One part of a frame. Only a blended integral remembers the window before."""
 
@@ -41,28 +61,22 @@ class EncodingModel:
         self._shape = (2 if part.polarities else 1, grid.height, grid.width)
         self._before: NDArray[np.float32] | None = None
         if isinstance(part, spec.LogCount | spec.Frequency):
-            self._rises = np.diff(np.array(part.codes, np.uint8)[np.arange(256) >> count_shift])
+            rises = np.diff(np.array(part.codes)[np.arange(_MOST + 1) >> count_shift])
+            above = np.argsort(rises == 0, kind="stable")[:_MAX_STEPS]
+            self._steps = np.array([above, rises[above]], np.uint8)
 
     def planes(self, window: Contents) -> Planes:
-        part, shape = self._part, self._shape
-
-        def folded(
-            kernel: Callable[..., None], state: NDArray[Any], *settings: Any
-        ) -> NDArray[Any]:
-            for piece in window.pieces:
-                kernel(piece, window.first_tick, np.uint8(part.polarities), state, *settings)
-            return state
-
+        part, shape, folded = self._part, self._shape, partial(self._folded, window)
         match part:
             case spec.IntegrateAndFire():
                 _, spikes = folded(_fire, np.zeros((2, *shape), np.uint16), *neuron_ticks(part))
-                return _coded(spikes, self._rises)
+                return _coded(spikes.astype(np.uint8), self._steps)
             case spec.Voxels():
                 sums = np.zeros((part.bins + 1, *shape), np.uint32)
                 folded(_share, sums, ((part.bins - 1) << 24) // window.ticks)
-                return _coded(_rounded(sums[:-1].reshape(-1, *shape[1:])), self._rises)
+                return _coded(_rounded(sums[:-1].reshape(-1, *shape[1:])), self._steps)
             case spec.LogCount() | spec.Frequency():
-                return _coded(self._counts(window), self._rises)
+                return _coded(self._counts(window), self._steps)
             case spec.ActiveSurface():
                 places = spec.SURFACE_FRACTION_BITS + 8 - part.bits
                 return folded(
@@ -82,14 +96,25 @@ class EncodingModel:
                 lead = window.counts[1].astype(np.float32) - window.counts[0]
                 return _sides(lead * (np.abs(lead) > part.threshold), part.top, shape[0], part.top)
             case spec.Density():
-                counts = self._counts(window)
+                counts = self._counts(window).astype(np.uint16)
                 counts = counts - counts.min()
                 return (counts * part.top // max(counts.max(), 1)).astype(np.uint8)
         return np.zeros(shape, np.uint8)
 
+    def _folded(
+        self, window: Contents, kernel: Callable[..., None], state: NDArray[Any], *settings: Any
+    ) -> NDArray[Any]:
+        """The state after `kernel` has taken each of the window's pieces."""
+        for piece in window.pieces:
+            offset = piece.start_tick - window.first_tick
+            kernel(piece[1:], offset, np.uint8(self._part.polarities), state, *settings)
+        return state
+
     def _counts(self, window: Contents) -> Counts:
         counts = window.counts
-        return counts if self._part.polarities else np.minimum(counts[:1] + counts[1:], _MOST)
+        if len(counts) == self._shape[0]:
+            return counts
+        return counts[:1] + np.minimum(counts[1:], _MOST - counts[:1])
 
     def _smoothed(self, part: spec.Integral, image: NDArray[np.float32]) -> NDArray[np.float32]:
         if part.sigma:
@@ -103,24 +128,28 @@ class EncodingModel:
 
 
 _kernel = numba.njit(cache=True, nogil=True)
+_in_registers: Any = to_fixed_tuple
 _Array = NDArray[Any]
+_Columns = tuple[_Array, ...]
 
 
 @_kernel
-def _coded(counts: Counts, rises: Planes) -> Planes:
+def _coded(counts: Counts, steps: Planes) -> Planes:
     """A code rises at a few counts only. Comparing with those vectorises; a look-up does not."""
-    values = np.zeros(counts.shape, np.uint8)
+    values = np.empty(counts.shape, np.uint8)
     given, found = counts.ravel(), values.ravel()
-    for count in range(len(rises)):
-        rise, least = rises[count], np.uint16(count + 1)
-        for i in range(len(given) * (rise > 0)):
-            found[i] += rise * (given[i] >= least)
+    above, rises = _in_registers(steps[0], _MAX_STEPS), _in_registers(steps[1], _MAX_STEPS)
+    for i in range(len(given)):
+        value = np.uint8(0)
+        for step in range(_MAX_STEPS):
+            value = np.uint8(value + (rises[step] if given[i] > above[step] else np.uint8(0)))
+        found[i] = value
     return values
 
 
 @_kernel
 def _rounded(sums: NDArray[np.uint32]) -> Counts:
-    counts = np.empty(sums.shape, np.uint16)
+    counts = np.empty(sums.shape, np.uint8)
     given, found = sums.ravel(), counts.ravel()
     for i in range(len(given)):
         found[i] = min(np.uint32(given[i] + np.uint32(128)) >> np.uint32(8), np.uint32(_MOST))
@@ -139,28 +168,29 @@ def _sides(image: NDArray[np.float32], gain: float, channels: int, top: int) -> 
     return planes
 
 
-# Each of these takes a `Piece`, the window's first tick, a mask for the polarity, and its state.
+# Each of these takes a `Piece`'s columns, the ticks from the window's start to the piece's, a mask
+# for the polarity, and its state.
 
 
 @_kernel
-def _stamp(piece: Piece, start: int, on: int, surface: _Array, scale: int, places: int) -> None:
+def _stamp(piece: _Columns, start: int, on: int, surface: _Array, scale: int, places: int) -> None:
     """Times only rise, so the greatest value is the latest."""
     t, x, y, p, keep = piece
-    cells, indices = surface.ravel(), cell_indices(x, y, p, on, surface.shape)
+    cells, indices = surface.ravel(), _cell_indices(x, y, p, on, surface.shape)
     values = np.empty(len(t), np.uint8)
     for i in range(len(t)):
-        values[i] = (np.uint32(t[i] - start) * np.uint32(scale) >> np.uint32(places)) * keep[i]
+        values[i] = (np.uint32(t[i] + start) * np.uint32(scale) >> np.uint32(places)) * keep[i]
     for i in range(len(t)):
         cells[indices[i]] = max(cells[indices[i]], values[i])
 
 
 @_kernel
-def _fire(piece: Piece, start: int, on: int, state: _Array, step: int, threshold: int) -> None:
+def _fire(piece: _Columns, start: int, on: int, state: _Array, step: int, threshold: int) -> None:
     """A potential is held as the tick at which it will have leaked away."""
     t, x, y, p, keep = piece
     empty_at, spikes = state[0].ravel(), state[1].ravel()
-    for i, cell in enumerate(cell_indices(x, y, p, on, state[0].shape)):
-        now = t[i] - start
+    for i, cell in enumerate(_cell_indices(x, y, p, on, state[0].shape)):
+        now = t[i] + start
         potential = max(empty_at[cell] - now, 0) + step * keep[i]
         fires = potential > threshold
         empty_at[cell] = (now + potential) * (not fires)
@@ -168,13 +198,13 @@ def _fire(piece: Piece, start: int, on: int, state: _Array, step: int, threshold
 
 
 @_kernel
-def _share(piece: Piece, start: int, on: int, sums: _Array, scale: int) -> None:
+def _share(piece: _Columns, start: int, on: int, sums: _Array, scale: int) -> None:
     """Sums are in 256ths of an event, and stop far above what a code can show."""
     t, x, y, p, keep = piece
     cells, plane = sums.ravel(), np.uint32(sums[0].size)
-    indices, later = cell_indices(x, y, p, on, sums[0].shape), np.empty(len(t), np.uint16)
+    indices, later = _cell_indices(x, y, p, on, sums[0].shape), np.empty(len(t), np.uint16)
     for i in range(len(t)):
-        place = np.uint32(np.uint32(t[i] - start) * np.uint32(scale)) >> np.uint32(16)
+        place = np.uint32(np.uint32(t[i] + start) * np.uint32(scale)) >> np.uint32(16)
         indices[i] += np.uint32(place >> np.uint32(8)) * plane
         later[i] = (place & 255) * keep[i]
     for i in range(len(t)):
@@ -184,14 +214,16 @@ def _share(piece: Piece, start: int, on: int, sums: _Array, scale: int) -> None:
 
 
 @_kernel
-def _suppress(piece: Piece, start: int, on: int, state: _Array, radius: int, period: int) -> None:
+def _suppress(
+    piece: _Columns, start: int, on: int, state: _Array, radius: int, period: int
+) -> None:
     """`due` is one more than the tick from which a cell may stamp again, or 0 if it never has."""
     t, x, y, p, keep = piece
     due, depth = state[0], state[1]
     for i in np.flatnonzero(keep):
         plane, cell = p[i] & on, (p[i] & on, y[i] + radius, x[i] + radius)
-        if t[i] - start + 1 >= due[cell]:
-            due[cell] = t[i] - start + 1 + period
+        if t[i] + start + 1 >= due[cell]:
+            due[cell] = t[i] + start + 1 + period
             for row in range(y[i], y[i] + 2 * radius + 1):
                 for column in range(x[i], x[i] + 2 * radius + 1):
                     depth[plane, row, column] += 1
@@ -199,15 +231,15 @@ def _suppress(piece: Piece, start: int, on: int, state: _Array, radius: int, per
 
 
 @_kernel
-def _sum(piece: Piece, start: int, on: int, image: _Array, weights: _Array) -> None:
+def _sum(piece: _Columns, start: int, on: int, image: _Array, weights: _Array) -> None:
     t, x, y, p, keep = piece
     cells, table = image.ravel(), weights.ravel()
-    for i, cell in enumerate(cell_indices(x, y, p, 0, (1, *image.shape))):
-        cells[cell] += table[np.uint64(2 * (t[i] - start) + (p[i] & 1))] * np.float32(keep[i])
+    for i, cell in enumerate(_cell_indices(x, y, p, 0, (1, *image.shape))):
+        cells[cell] += table[np.uint64(2 * (t[i] + start) + (p[i] & 1))] * np.float32(keep[i])
 
 
 @_kernel
-def cell_indices(
+def _cell_indices(
     x: _Array, y: _Array, p: _Array, on: int, shape: tuple[int, ...]
 ) -> NDArray[np.uint32]:
     indices, height, width = np.empty(len(x), np.uint32), np.uint32(shape[1]), np.uint32(shape[2])

@@ -4,90 +4,143 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.events.arrays import Events, Size
-from footfall.events.codecs.simd import STRETCH
-from footfall.golden.front_end.windower import WindowEnd
-from footfall.spec.front_end import MAX_AGE_TICKS
+from footfall.events.arrays import Size
+from footfall.events.codecs.simd import STRETCH, scratch
+from footfall.golden.front_end.windower import StrideEvents
+from footfall.spec.front_end import ELAPSED_BITS, MAX_AGE_TICKS
+from footfall.spec.hot_cells import ACTIVE_NEIGHBOURS, BURST_TICKS
 from footfall.spec.settings import Settings
+from footfall.system.vectors import Array, Vector, vector_step
 
-_MAX_STAMP = 0xFFFF
+_LANES = 32
+_MAX_START = np.iinfo(np.int16).max - (1 << ELAPSED_BITS)
 
 
 class FilterModel:
-    """Takes events on the grid, with times in ticks that never step back.
+    """Gives each event on the grid its `spec.hot_cells.Verdict`.
 
     A cell's age is the ticks since its last event, of either polarity, kept or not. An event is
     kept if its own cell's age is at least `refractory_ticks`, and at least `neighbours` of the
     eight cells around it have an age of at most `correlation_ticks`. Cells off the grid never fire.
 
-    One neighbour is enough in a quiet stride: the first, one after a silence, and one after a
-    stride in which at most `quiet_events` events had too few. If that is 0, no stride is quiet.
+    An event with fewer is isolated. If a stride has over `quiet_events` of those, repeats aside,
+    the next is noisy. In any other, one neighbour is enough, unless `quiet_events` is 0.
     """
 
     def __init__(self, settings: Settings, grid: Size) -> None:
-        self._periods = settings.refractory_ticks, settings.correlation_ticks
+        self._limits = settings.refractory_ticks, settings.correlation_ticks, settings.neighbours
         self._neighbours, self._quiet_events = settings.neighbours, settings.quiet_events
-        self._lonely, self._noisy = 0, False
-        # 16-bit stamps fit the L1 cache. They count from an origin that moves on, and is always
-        # beyond the filters' reach.
-        self._stamps = np.zeros((grid.height + 2, grid.width + 2), np.uint16)
+        self._isolated, self._noisy = 0, False
+        # 16-bit stamps count from an origin that moves on, and is always too old to matter. The
+        # grid has a border, a further column since a row is read as four, and three spare rows.
+        self._stamps = np.zeros((grid.height + 5, grid.width + 3), np.int16)
         self._origin = -MAX_AGE_TICKS - 1
 
-    def close(self, end: WindowEnd) -> None:
-        self._noisy = self._lonely > self._quiet_events and not end.before_silence
-        self._lonely = 0
+    def end_stride(self) -> None:
+        """At a window's end, and again at a silence, which so leaves the next stride quiet."""
+        self._noisy, self._isolated = self._isolated > self._quiet_events, 0
 
-    def keep(self, events: Events) -> NDArray[np.bool_]:
-        """Which of these events, all from one stride, pass both filters."""
-        ticks = events.t
-        if ticks.size and ticks[-1] - self._origin > _MAX_STAMP:
-            shift = int(ticks[0]) - MAX_AGE_TICKS - 1 - self._origin
-            self._stamps -= np.minimum(self._stamps, min(shift, _MAX_STAMP))
+    def verdicts(self, events: StrideEvents) -> NDArray[np.uint8]:
+        if events.start_tick - self._origin > _MAX_START:
+            shift = events.start_tick - MAX_AGE_TICKS - 1 - self._origin
+            self._stamps -= np.minimum(self._stamps, min(shift, np.iinfo(np.int16).max))
             self._origin += shift
         quiet = self._quiet_events and not self._noisy
         enough = min(self._neighbours, 1) if quiet else self._neighbours
-        limits = *self._periods, self._neighbours, enough
-        keep, lonely = _keep(ticks, events.x, events.y, self._origin, self._stamps, *limits)
-        self._lonely += lonely
-        return keep
+        count = len(events.x)
+        start, verdicts = events.start_tick - self._origin, np.empty(count + _LANES, np.uint8)
+        self._isolated += _judge(
+            start, events.ticks, events.x, events.y, self._stamps, *self._limits, enough, verdicts
+        )
+        return verdicts[:count]
 
 
 @numba.njit(cache=True, nogil=True)
-def _keep(
-    ticks: NDArray[np.int64],
+def _judge(
+    start: int,
+    ticks: NDArray[np.uint16],
     x: NDArray[np.uint16],
     y: NDArray[np.uint16],
-    origin: int,
-    stamps: NDArray[np.uint16],
+    stamps: NDArray[np.int16],
     refractory: int,
     correlation: int,
     neighbours: int,
     enough: int,
-) -> tuple[NDArray[np.bool_], int]:
-    """Which events to keep, and how many have fewer than `neighbours`.
+    verdicts: NDArray[np.uint8],
+) -> int:
+    """Fill `verdicts`, and count the isolated events that are no repeats.
 
-    Only the middle loop depends on order, so the other two vectorise.
+    Only the middle loop depends on order, so the other two take more events at once.
     """
-    keep, lonely = np.empty(len(ticks), np.bool_), 0
+    isolated, (rows, columns) = 0, stamps.shape
     above, level, below = stamps.ravel(), stamps[1:].ravel(), stamps[2:].ravel()
-    corners, support = np.empty(STRETCH, np.uint32), np.empty(STRETCH, np.uint8)
-    now, before = np.empty(STRETCH, np.uint16), np.empty(STRETCH, np.uint16)
+    corners, now = scratch(STRETCH + _LANES, np.uint32), scratch(STRETCH + _LANES, np.int16)
+    ages, active = scratch(STRETCH + _LANES, np.int16), scratch(STRETCH + _LANES, np.uint16)
     for first in range(0, len(ticks), STRETCH):
-        ts, xs, ys, kept = ticks[first:], x[first:], y[first:], keep[first : first + STRETCH]
-        for i in range(len(kept)):
-            corners[i] = np.uint32(ys[i]) * np.uint32(stamps.shape[1]) + np.uint32(xs[i])
-            now[i] = ts[i] - origin
-        for i in range(len(kept)):
-            # Unsigned indices spare numba's test for negative ones.
-            left, stamp = np.uint64(corners[i]), now[i]
-            middle, right = left + np.uint64(1), left + np.uint64(2)
-            stale = np.uint16(stamp - correlation - 1)
-            fresh = (stale < above[left]) + (stale < above[middle]) + (stale < above[right])
-            fresh += (stale < level[left]) + (stale < level[right])
-            fresh += (stale < below[left]) + (stale < below[middle]) + (stale < below[right])
-            support[i], before[i], level[middle] = fresh, level[middle], stamp
-        for i in range(len(kept)):
-            rested = np.uint16(now[i] - before[i]) >= np.uint16(refractory)
-            kept[i] = rested & (support[i] >= np.uint8(enough))
-            lonely += support[i] < np.uint8(neighbours)
-    return keep, lonely
+        ts, xs, ys, out = ticks[first : first + STRETCH], x[first:], y[first:], verdicts[first:]
+        for i in range(len(ts)):
+            corners[i] = np.uint32(ys[i]) * np.uint32(columns) + np.uint32(xs[i])
+            now[i] = ts[i] + start
+        # What fills the last vectors lands in the spare rows, and then counts as not isolated.
+        corners[len(ts) :][:4] = (rows - 3) * columns
+        for at in range(0, len(ts), 4):
+            _visit_four(above, level, below, corners, now, at, correlation + 1, ages, active)
+        active[len(ts) :][:_LANES] = 0xFFFF
+        for at in range(0, len(ts), _LANES):
+            isolated += _decide(ages, active, at, refractory, neighbours, enough, out)
+    return isolated
+
+
+@vector_step()
+def _visit_four(
+    above: Array,
+    level: Array,
+    below: Array,
+    corners: Array,
+    now: Array,
+    at: Vector,
+    period: Vector,
+    ages: Array,
+    active: Array,
+) -> None:
+    """Stamp four events' cells in turn, and give each cell's age before that.
+
+    `active` gets a bit for each neighbour younger than `period`, then than `BURST_TICKS`.
+    """
+    times = before = now.load(at, 4)
+    rings = []
+    for n in range(4):
+        # The rows above and below are read as four stamps each, and left and right take the spare
+        # lanes. A wide read of the event's own row would stall on the write of the event before.
+        corner = corners.load(at + n).to(64)
+        ring = above.load(corner, 4).pick(range(8), below.load(corner, 4))
+        rings.append(ring.with_lane(3, level.load(corner)).with_lane(7, level.load(corner + 2)))
+        before = before.with_lane(n, level.load(corner + 1))
+        level.store(corner + 1, now.load(at + n))
+    ages.store(at, times - before)
+    for n in (0, 2):
+        around = times.pick([n] * 8 + [n + 1] * 8) - rings[n].pick(range(16), rings[n + 1])
+        by_event = [start + lane for start in (0, 16, 8, 24) for lane in range(8)]
+        bits = (around < period).pick(by_event, around < BURST_TICKS).bits()
+        active.store(at + n, bits.to(32).view(16))
+
+
+@vector_step(results=1)
+def _decide(
+    ages: Array,
+    active: Array,
+    at: Vector,
+    refractory: Vector,
+    neighbours: Vector,
+    enough: Vector,
+    verdicts: Array,
+) -> Vector:
+    """Write the verdicts from `at` on, and count the isolated events that are no repeats."""
+    age = ages.load(at, _LANES)
+    counts = active.load(at, _LANES).view(8).count_bits().view(16)
+    support, lately = counts & 0xFF, counts >> 8
+    kept = (age > refractory - 1) & (support > enough - 1)
+    suspect = kept & (age < BURST_TICKS) & (lately < ACTIVE_NEIGHBOURS)
+    alone = suspect & (support < ACTIVE_NEIGHBOURS)
+    verdicts.store(at, kept.to(16) + suspect.to(16) + alone.to(16))
+    return ((support < neighbours) & (age > BURST_TICKS - 1)).bits().count_bits()

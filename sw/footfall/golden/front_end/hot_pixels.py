@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
+from footfall.golden.front_end.windower import StrideEvents
 from footfall.spec.settings import MAX_HOT_PIXELS, Pixels
 
 LEARNING_US = 1_000_000
@@ -44,12 +45,12 @@ class HotPixelModel:
     """Drops every event of the given pixels."""
 
     def __init__(self, pixels: Pixels, sensor: Size) -> None:
-        self._wanted = np.ones((sensor.height, sensor.width), np.bool_)
+        self._unmasked = np.ones((sensor.height, sensor.width), np.bool_)
         for x, y in pixels:
-            self._wanted[y, x] = False
+            self._unmasked[y, x] = False
 
-    def keep(self, events: Events) -> NDArray[np.bool_]:
-        return _look_up(self._wanted, events.x, events.y)
+    def keep(self, events: Events | StrideEvents) -> NDArray[np.bool_]:
+        return _look_up(self._unmasked, events.x, events.y)
 
 
 @numba.njit(cache=True, nogil=True)

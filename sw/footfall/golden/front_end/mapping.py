@@ -4,45 +4,52 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.events.arrays import Events, Size
+from footfall.events.arrays import Size
+from footfall.golden.front_end.windower import StrideEvents
 from footfall.spec.view import SCALE_FRACTION_BITS, View
+from footfall.system.vectors import Vector, vector_step
+
+Coordinates = NDArray[np.uint16]
+
+_OUTSIDE = 0xFFFF
 
 
 class MappingModel:
     """Drops events outside the view's region, and gives the rest their cell as `x`, `y`."""
 
     def __init__(self, view: View, grid: Size) -> None:
-        self._view = view
-        self._scale = view.scale(grid)
+        (x, y, width, height), (scale_x, scale_y) = view.roi, view.scale(grid)
+        self._x, self._y = (x, width, view.mirror_x, scale_x), (y, height, view.mirror_y, scale_y)
+        self._transpose = view.transpose
 
-    def feed(self, events: Events) -> Events:
-        view, (scale_x, scale_y) = self._view, self._scale
-        x, y = np.empty_like(events.x), np.empty_like(events.y)
-        outside = _map_axis(events.x, view.roi.x, view.roi.width, view.mirror_x, scale_x, x)
-        outside |= _map_axis(events.y, view.roi.y, view.roi.height, view.mirror_y, scale_y, y)
-        cells = Events(events.t, *((y, x) if view.transpose else (x, y)), events.p)
-        return cells[np.flatnonzero((x | y) != _OUTSIDE)] if outside else cells
+    def feed(self, events: StrideEvents) -> StrideEvents:
+        x, y, any_outside = self.cells(events.x, events.y)
+        cells = StrideEvents(events.start_tick, events.ticks, x, y, events.p)
+        return cells.where((x | y) != _OUTSIDE) if any_outside else cells
 
-
-_OUTSIDE = 0xFFFF
+    def cells(self, x: Coordinates, y: Coordinates) -> tuple[Coordinates, Coordinates, bool]:
+        """Each pixel's column and row, and whether any pixel has none."""
+        across, down = np.empty_like(x), np.empty_like(y)
+        any_outside = _map_axis(x, *self._x, across) | _map_axis(y, *self._y, down)
+        return (down, across, any_outside) if self._transpose else (across, down, any_outside)
 
 
 @numba.njit(cache=True, nogil=True)
 def _map_axis(
-    pixels: NDArray[np.uint16],
-    origin: int,
-    length: int,
-    mirror: bool,
-    scale: int,
-    cells: NDArray[np.uint16],
+    pixels: Coordinates, origin: int, length: int, mirror: bool, scale: int, cells: Coordinates
 ) -> bool:
-    """Fill `cells`, and say whether any pixel is outside. 32-bit arithmetic vectorises best."""
-    any_outside = False
+    """Fill `cells`, and say whether any pixel is outside."""
+    last, greatest = np.uint16(length - 1), np.uint16(0)
     for i in range(len(pixels)):
-        offset = np.uint32(pixels[i] - origin)
-        outside = offset >= np.uint32(length)
-        offset = np.uint32(length - 1 - offset) if mirror else offset
-        cell = np.uint32(offset * np.uint32(scale)) >> np.uint32(SCALE_FRACTION_BITS)
-        cells[i] = np.uint16(_OUTSIDE) if outside else np.uint16(cell)
-        any_outside |= bool(outside)
-    return any_outside
+        offset = np.uint16(pixels[i] - origin)
+        place = np.uint16(last - offset) if mirror else offset
+        cell = np.uint16(_scaled(place, np.uint16(scale)))
+        cells[i] = np.uint16(_OUTSIDE) if offset > last else cell
+        greatest = max(greatest, offset)
+    return bool(greatest > last)
+
+
+@vector_step(results=1)
+def _scaled(offset: Vector, scale: Vector) -> Vector:
+    """As the top half of a product of 16-bit numbers, which vectorises best."""
+    return (offset << 16 - SCALE_FRACTION_BITS).to(32) * scale >> 16

@@ -46,6 +46,11 @@ def configure(address: int, value: int) -> int:
     return WordType.CONFIGURE << 28 | address << REGISTER_VALUE_BITS | value & mask
 
 
+def time_word(t_us: int) -> int:
+    """The first that is not before `t_us`."""
+    return WordType.TIME_HIGH << 28 | -(-t_us >> TIME_LOW_BITS) % (1 << 28)
+
+
 def time_base(t_us: int) -> list[int]:
     """The words after which a word time of 0 means `t_us`."""
     return [command(Command.TIME_BASE, t_us >> shift & 0xFFFF) for shift in (48, 32, 16, 0)]
