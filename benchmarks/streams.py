@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from footfall.events.arrays import Events, Size
 from footfall.events.codecs.evt2 import Evt2Encoder
@@ -35,6 +35,24 @@ def stream(size: Size, kind: str, count: int, *, seed: int = 0) -> Events:
     x = x[:, None] + np.cumsum(rng.integers(1, 3, (bursts, run)), axis=1) - 1
     y, p = down % 1 * size.height, rng.integers(2, size=bursts)
     return Events.of(t.repeat(run), x.ravel(), y.repeat(run), p.repeat(run))[:count]
+
+
+def pixel_blocks(size: Size, block: tuple[int, int], seed: int = 0) -> NDArray[np.int64]:
+    """The x and y of 64 pixels, or as near as blocks of this width and height come."""
+    rng, offsets = np.random.default_rng(seed), np.argwhere(np.ones(block))
+    corners = rng.integers(np.subtract(size, block), size=(64 // len(offsets), 1, 2))
+    return (corners + offsets).reshape(-1, 2)
+
+
+def with_hot_pixels(events: Events, pixels: ArrayLike, hz: float, seed: int = 0) -> Events:
+    """Each pixel fires at random, from the first event to the last: ON, OFF or both, in turn."""
+    rng, first, last = np.random.default_rng(seed), events.t[0], events.t[-1]
+    x, y = np.transpose(pixels)
+    which = rng.integers(len(x), size=int(len(x) * hz * (last - first) / 1e6))
+    p = np.where(which % 3 == 2, rng.integers(2, size=len(which)), 1 - which % 3)
+    hot = Events.of(rng.integers(first, last, len(which)), x[which], y[which], p)
+    both = Events.join([events, hot])
+    return both[np.argsort(both.t, kind="stable")]
 
 
 def repeated(events: Events, times: int, period_us: int) -> Iterator[Events]:

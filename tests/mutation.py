@@ -56,7 +56,7 @@ def main(parts):
     missed = 0
     with TemporaryDirectory() as folder:
         tree = Path(folder)
-        for name in (*PORTIONS, "tests"):
+        for name in (*PORTIONS, "tests", "benchmarks"):
             shutil.copytree(ROOT / name, tree / name)
         shutil.copy(ROOT / "pyproject.toml", tree)
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from benchmarks.streams import with_hot_pixels
 from footfall.events.arrays import Events, Size
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
@@ -39,16 +40,6 @@ def _at(events, x, y):
 
 def _shifted(events, offsets):
     return Events.of(events.t + offsets, events.x, events.y, events.p)
-
-
-def with_hot_pixels(events, pixels, hz, seed=0):
-    """Each pixel fires at random, from the first event to the last: ON, OFF or both, in turn."""
-    rng, first, last = np.random.default_rng(seed), events.t[0], events.t[-1]
-    which = rng.integers(len(pixels), size=int(len(pixels) * hz * (last - first) / 1e6))
-    p = np.where(which % 3 == 2, rng.integers(2, size=len(which)), 1 - which % 3)
-    hot = Events.of(rng.integers(first, last, len(which)), *np.array(pixels)[which].T, p)
-    both = Events.join([events, hot])
-    return both[np.argsort(both.t, kind="stable")]
 
 
 def in_real_time(events, step_us):

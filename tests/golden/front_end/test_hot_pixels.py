@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.streams import pixel_blocks, with_hot_pixels
 from footfall import api
 from footfall.events.arrays import Events, Size
 from footfall.golden.front_end.chain import FrontEndModel, windows
@@ -10,16 +11,9 @@ from footfall.golden.front_end.hot_pixels import find_hot_pixels
 from footfall.spec import encodings
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
-from tests.streams import FRONT_END, SENSOR, scattered, settings, with_hot_pixels
+from tests.streams import FRONT_END, SENSOR, scattered, settings
 
 GRID = Size(192, 144)
-
-
-def clusters(size, shape, seed=0):
-    """64 pixels, or as near as blocks of this shape come."""
-    rng, block = np.random.default_rng(seed), np.argwhere(np.ones(shape))
-    corners = rng.integers(np.subtract(size, shape), size=(64 // len(block), 1, 2))
-    return (corners + block).reshape(-1, 2).tolist()
 
 
 def frames(events, size, **options):
@@ -33,7 +27,7 @@ def frames(events, size, **options):
 def test_hot_pixels_are_blanked_and_cost_no_faint_event_from_the_first_window(size, shape, hz):
     faint = scattered(1, 3000, 119_000, size=size)
     clean = frames(faint, size)
-    hot = frames(with_hot_pixels(faint, clusters(size, shape), hz), size)
+    hot = frames(with_hot_pixels(faint, pixel_blocks(size, shape), hz), size)
     # A few get their first neighbour just before a window's end, or lie in a larger block.
     assert np.count_nonzero(hot > 3) <= 0.1 * 64 * len(hot)
     assert np.count_nonzero(hot * clean) >= 0.98 * np.count_nonzero(clean) > 100
