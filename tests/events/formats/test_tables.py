@@ -17,6 +17,8 @@ STYLES = {
     "german": ("\ufeffsep=;\r\nZeit [ms];X;Y;Polarity\r\n", "{comma_ms};{x};{y};{sign}\r\n"),
     "title": ("Walk 3, 2024-05-06, 10 m\n\nP\tY\tX\tTimestamp\n", "{p}\t{y}\t{x}\t{t}\n"),
     "pandas": (",t,x,y,p\n", "{n},{t},{x},{y},{word}\n"),
+    "R": ('"t" "x" "y" "p"\n', '"{from_one}" {t} {x} {y} {p}\n'),
+    "sentence": ("Each row gives time in us, x, y and polarity\n", "{t} {x} {y} {p}\n"),
     "pandas with no names": ("0,1,2,3\n", "{t},{x},{y},{p}\n"),
     "quoted": ('"timeStamp","xAddr","yAddr","polarity","note"\n', '"{t:,}","{x}","{y}","{p}",a\n'),
     "thousands": ("t;x;y;p;\n;;;;\n", "{dotted};{x};{y};{p};\n"),
@@ -35,6 +37,7 @@ def text_of(events, header, row):
     ):
         spelt = {
             "comma_ms": f"{t / 1e3:.3f}".replace(".", ","),
+            "from_one": n + 1,
             "dotted": f"{t:,}".replace(",", "."),
         }
         lines.append(

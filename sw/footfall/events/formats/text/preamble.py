@@ -27,6 +27,8 @@ class Preamble:
         self.width = Counter(map(len, rows.values())).most_common(1)[0][0] if rows else 4
         self.start = self._first_row(lines, min(rows, default=len(lines)))
         self.first_cells = next(iter(rows.values()), [])
+        numbers = [cells[0] for cells in rows.values()]
+        self._is_numbered = len(rows) > 2 and numbers == [str(n + 1) for n in range(len(rows))]
         above = [line.strip() for line in lines[: self.start] if line.strip()]
         self.names = self._header(above)
         # With no row, only a header that has nothing under it is a table.
@@ -59,8 +61,14 @@ class Preamble:
                 text = re.sub(r"\s+(?=[(\[])", "", text)
             for dialect in (self.dialect, *map(Dialect, ",;\t ")):
                 names = dialect.cells(text)[:64]
-                # A remark with more or fewer words than there are columns is a sentence.
-                if find_named(names) and (len(names) == self.width or not is_comment(line)):
+                if not (roles := find_named(names)):
+                    continue
+                # R gives the column of row numbers no name.
+                if len(names) == self.width - 1 and self._is_numbered:
+                    return ["", *names]
+                # A line with more or fewer words than there are columns may be a sentence.
+                fits = not is_comment(line) and max(roles.places) < self.width
+                if fits or len(names) == self.width or not self.first_cells:
                     return names
             if names := self._names_in_prose(text):
                 return names
@@ -74,7 +82,7 @@ class Preamble:
 
         It lists the first columns, so those after polarity need no names.
         """
-        text = re.sub(r"\band\b", "", text[:500])
+        text = re.sub(r"\band\b", "", re.sub(r"\bin (\w+)", r"(\1)", text[:500]))
         matches = list(re.finditer(r"\w+\s*(?:\([^()]*\)|\[[^\[\]]*\])?", text))
         words = [match[0] for match in matches]
         bare = [re.sub(r"\W.*", "", word) for word in words]
