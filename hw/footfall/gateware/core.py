@@ -94,8 +94,7 @@ class Core(Stage):
             wiring.connect(m, entry.o, control.i)
             entry_idle = entry.idle
         wiring.connect(m, wiring.flipped(self.i), entry.i)
-        cut = (windower, self.stages["filters"])
-        links_idle = chain(m, [control, *rest], buffered=self._deep, cut=cut)
+        links_idle = chain(m, [control, *rest], buffered=self._deep)
         wiring.connect(m, rest[-1].o, wiring.flipped(self.o))
         wiring.connect(m, windower.closed, packetiser.closed)
         wiring.connect(m, control.status, packetiser.status)

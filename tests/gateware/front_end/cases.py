@@ -4,6 +4,7 @@ import numpy as np
 
 from footfall.cosim.taps import golden_tap
 from footfall.cosim.testbench.bench import Run, simulate, under_pressure
+from footfall.gateware.front_end.tokens import TOKEN
 from footfall.gateware.registers import REGISTERS
 from footfall.spec.registers import register_values
 from tests.streams import FRONT_END
@@ -18,7 +19,12 @@ def tap(stage, events, how, front_end=FRONT_END):
     return np.concatenate(list(golden_tap(stage, [events], front_end, how))).tolist()
 
 
-def check(component, cases, **options):
+def meant(tokens):
+    """Of a token that is no event, only the kind and tick mean anything."""
+    return [token % (1 << TOKEN["x"].offset) if token & 3 else token for token in tokens]
+
+
+def check(component, cases, view=list, **options):
     """Each case is inputs, the outputs to expect, and ports. All four patterns run on the first."""
     runs, expected = [], []
     for number, (inputs, outputs, ports) in enumerate(cases):
@@ -26,7 +32,7 @@ def check(component, cases, **options):
         chosen = under_pressure(run)[number % 4 :][: 1 if number else 4]
         runs, expected = runs + chosen, expected + [outputs] * len(chosen)
     traces = simulate(component, runs)
-    assert [trace.payloads["o"] for trace in traces] == expected
+    assert [view(trace.payloads["o"]) for trace in traces] == expected
     return traces[0]
 
 

@@ -10,7 +10,7 @@ from footfall.cosim.testbench.bench import Run, simulate
 from footfall.events.arrays import Events, Size
 from footfall.gateware.front_end.filters import Filters
 from footfall.spec.budgets import ICEBREAKER, ULX3S_85F
-from tests.gateware.front_end.cases import check, registers, tap
+from tests.gateware.front_end.cases import check, meant, registers, tap
 from tests.streams import FRONT_END, awkward, scattered, settings
 
 
@@ -26,7 +26,7 @@ def test_awkward_streams(budget, spare_sprams, clocks):
         for events, how in map(awkward().get, names)
     ]
     plan = FrontEndPlan(front_end=FRONT_END, budget=budget, spare_sprams=spare_sprams)
-    assert set(np.diff(check(Filters(plan), cases).cycles["i"][:50])) == {clocks}
+    assert set(np.diff(check(Filters(plan), cases, meant).cycles["i"][:50])) == {clocks}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from footfall.cosim.layers import cells_of
-from footfall.cosim.taps import packed_tokens
 from footfall.cosim.testbench.bench import Run, simulate, under_pressure
 from footfall.events.arrays import Events
 from footfall.events.codecs import evt2
@@ -27,7 +26,7 @@ from footfall.spec.registers import HOT_SLOTS, configuration, register_values
 from footfall.spec.view import Region, View
 from footfall.spec.wire.packets import framed
 from footfall.spec.wire.words import Command, command
-from tests.gateware.front_end.cases import check, is_full_rate, registers, tap
+from tests.gateware.front_end.cases import check, is_full_rate, meant, registers, tap
 from tests.streams import FRONT_END, SENSOR, model, scattered, settings
 
 DEPTHS = pytest.mark.parametrize("deep", [True, False])
@@ -67,14 +66,7 @@ def test_windower(deep, overlap):
         ports={"registers": registers(how), "hold": 0},
     )
     for trace in simulate(Windower(deep=deep), under_pressure(run)):
-        found = map(TOKEN.from_bits, trace.payloads["o"])
-        shown = [
-            token.as_bits()
-            if token.kind == TokenKind.EVENT
-            else int(packed_tokens(kind=[token.kind.value], tick=[token.tick])[0])
-            for token in found
-        ]
-        assert (shown, trace.payloads["closed"]) == (tokens, ends)
+        assert (meant(trace.payloads["o"]), trace.payloads["closed"]) == (tokens, ends)
 
 
 @DEPTHS
@@ -104,7 +96,8 @@ def test_mapping(deep):
             for stage in ("windower", "mapping")
         )
         cases.append((given, wanted, {"registers": registers(how)}))
-    assert is_full_rate(check(Mapping(FRONT_END, deep=deep), cases))
+    trace = check(Mapping(FRONT_END, deep=deep), cases)
+    assert set(np.diff(trace.cycles["i"])) == {1 if deep else 4}
 
 
 @pytest.mark.parametrize(
@@ -170,10 +163,10 @@ def test_control_flushes_before_it_writes_a_register():
         Control({}), [*under_pressure(run), replace(run, ports={"drained": 0}, patience=50)]
     )
 
-    def meant(given):
+    def obeyed(given):
         return [flush if word >> 24 == flush >> 24 else word for word in given]
 
     for trace in traces:
-        assert (meant(trace.payloads["o"]), trace.payloads["status"]) == (passed, [9])
+        assert (obeyed(trace.payloads["o"]), trace.payloads["status"]) == (passed, [9])
         assert trace.ports["registers"] == registers(how)
-    assert (meant(waiting.payloads["o"]), waiting.ports["registers"]) == (passed[:2], 0)
+    assert (obeyed(waiting.payloads["o"]), waiting.ports["registers"]) == (passed[:2], 0)

@@ -48,7 +48,7 @@ class Filters(Stage):
         jobs = Pipeline(m, sweeper.o.valid, advance, deep=self._plan.deep)
         expired = Signal(banks, init=-1)
 
-        self._address(m, jobs, sweeper.o, advance)
+        stamping = self._address(m, jobs, sweeper.o, advance)
         self._access(m, jobs, expired, advance)
 
         ages = [jobs[f"age{n}"] for n in range(banks)]
@@ -84,7 +84,14 @@ class Filters(Stage):
         is_event = jobs["kind"] == TokenKind.EVENT
         jobs.step(only_if=kept | ~is_event, verdict=Mux(is_event, jobs["verdict"], 0))
 
-        m.d.comb += [self.o.payload[name].eq(jobs[name]) for name in TOKEN.members]
+        m.d.comb += [self.o.payload[name].eq(jobs[name]) for name in ("kind", "tick", "verdict")]
+        for name in "xyp":
+            if self._plan.deep:
+                m.d.comb += self.o.payload[name].eq(jobs[name])
+                continue
+            # An event leaves before the next has made its last access, so one register will do.
+            with m.If(advance & stamping):
+                m.d.sync += self.o.payload[name].eq(sweeper.o.payload.token[name])
         m.d.comb += [self.o.valid.eq(jobs.valid), self.idle.eq(jobs.empty & sweeper.idle)]
         return m
 
@@ -113,8 +120,11 @@ class Filters(Stage):
                 m.d.sync += [over.eq(over | (count == most)), count.eq(count + 1)]
         return adapts & ~was_over
 
-    def _address(self, m: Module, jobs: Pipeline, source: Any, advance: Signal) -> None:
-        """Add each bank's `address`, and masks of the banks with a `near` or the `own` cell."""
+    def _address(self, m: Module, jobs: Pipeline, source: Any, advance: Signal) -> Value:
+        """Add each bank's `address`, and masks of the banks with a `near` or the `own` cell.
+
+        The result is high while an event's last access is on `source`.
+        """
         job, token = source.payload.job, source.payload.token
         is_event = (job == Job.TOKEN) & (token.kind == TokenKind.EVENT)
         corner, last = next_access(m, self._plan, is_event, source.valid & advance)
@@ -130,6 +140,7 @@ class Filters(Stage):
         for n, address in enumerate(addresses):
             jobs.add(**{f"address{n}": Mux(sweeping, swept, address)[: len(swept)]})
         jobs.step(**masks)
+        return source.valid & is_event & last
 
     def _access(self, m: Module, jobs: Pipeline, expired: Signal, advance: Signal) -> None:
         """Read and write the banks, and add the `age` of what each one gave."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux
+from amaranth import Module, Mux, Signal
 from amaranth.lib.wiring import In
 
 from footfall.gateware.front_end.tokens import TOKEN, TokenKind
@@ -11,9 +11,15 @@ from footfall.gateware.registers import REGISTERS
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.view import SCALE_FRACTION_BITS
 
+_SETTLING_CYCLES = 2
+
 
 class Mapping(Stage):
-    """A token per clock, on two multipliers; stalls only when `o` does."""
+    """On two multipliers: a token per clock if `deep`, and else one in four clocks.
+
+    The slow form has no registers for what only passes through. A token waits on `i` until its cell
+    is known, and `i.ready` comes from a register.
+    """
 
     registers: Any
 
@@ -25,8 +31,8 @@ class Mapping(Stage):
         m = Module()
         registers, token = self.registers, self.i.payload
         lengths = {"x": registers.roi_width, "y": registers.roi_height}
-        m.d.comb += self.i.ready.eq(self.o.ready | ~self.o.valid)
-        tokens = Pipeline(m, self.i.valid, self.i.ready, deep=self._deep)
+        room, waited = self.o.ready | ~self.o.valid, Signal(range(_SETTLING_CYCLES + 1))
+        tokens = Pipeline(m, self.i.valid, room if self._deep else 1, deep=self._deep)
 
         # A pixel before the region wraps to an offset beyond any region.
         offsets = {axis: (token[axis] - registers[f"roi_{axis}"])[:12] for axis in "xy"}
@@ -37,20 +43,30 @@ class Mapping(Stage):
             axis: Mux(registers[f"mirror_{axis}"], lengths[axis] + ~tokens[axis], tokens[axis])[:11]
             for axis in "xy"
         }
-        tokens.step(only_if=inside | (tokens["kind"] != TokenKind.EVENT), **mirrored)
+        tokens.step(passes=inside | (tokens["kind"] != TokenKind.EVENT), **mirrored)
 
-        cells = {
-            axis: (tokens[axis] * registers[f"scale_{axis}"])[SCALE_FRACTION_BITS:][
-                : self._cell_bits
-            ]
-            for axis in "xy"
-        }
-        # Registers on both sides go into the iCE40's multiplier, which is not timed without them.
-        tokens.step(**cells)
+        tokens.step(**{axis: tokens[axis] * registers[f"scale_{axis}"] for axis in "xy"})
+        if not self._deep:
+            # The iCE40's multiplier is not timed unless it holds this register, and Yosys puts it
+            # there only if no bit has been trimmed.
+            for axis in "xy":
+                tokens[axis].attrs["keep"] = 1
+        x, y = (tokens[axis][SCALE_FRACTION_BITS:][: self._cell_bits] for axis in "xy")
 
-        x, y = tokens["x"], tokens["y"]
-        tokens.step(x=Mux(registers.transpose, y, x), y=Mux(registers.transpose, x, y))
+        if self._deep:
+            done, source = tokens.valid, tokens
+            m.d.comb += [self.i.ready.eq(room), self.idle.eq(tokens.empty & ~self.o.valid)]
+        else:
+            done, source = waited == _SETTLING_CYCLES, token
+            m.d.comb += self.idle.eq(~self.i.valid & ~self.o.valid)
+            m.d.sync += self.i.ready.eq(done & room)
+            with m.If(~done | room):
+                m.d.sync += waited.eq(Mux(done | self.i.ready, 0, waited + self.i.valid))
 
-        m.d.comb += [self.o.payload[name].eq(tokens[name]) for name in ("kind", "tick", *"xyp")]
-        m.d.comb += [self.o.valid.eq(tokens.valid), self.idle.eq(tokens.empty)]
+        out = self.o.payload
+        with m.If(room):
+            m.d.sync += self.o.valid.eq(done & tokens["passes"])
+            m.d.sync += [out[name].eq(source[name]) for name in ("kind", "tick", "p")]
+            m.d.sync += out.x.eq(Mux(registers.transpose, y, x))
+            m.d.sync += out.y.eq(Mux(registers.transpose, x, y))
         return m

@@ -96,16 +96,15 @@ class SkidBuffer(Stage):
         return m
 
 
-def chain(m: Module, stages: Sequence[Any], *, buffered: bool, cut: Sequence[Any] = ()) -> Value:
+def chain(m: Module, stages: Sequence[Any], *, buffered: bool) -> Value:
     """Connect each stage's `o` to the next one's `i`. The result is high while no link holds data.
 
-    `buffered` puts a skid buffer in each link, so that no path spans two stages. Without it,
-    only the stages in `cut` get one behind them, which shortens the path of `ready`.
+    `buffered` puts a skid buffer in each link, so that no path spans two stages.
     """
     idle = []
     for source, sink in pairwise(stages):
         link = source
-        if buffered or source in cut:
+        if buffered:
             link = SkidBuffer(source.o.payload.shape())
             m.submodules += link
             wiring.connect(m, source.o, link.i)
