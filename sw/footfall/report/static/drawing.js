@@ -268,6 +268,7 @@ class Scene {
     const y = rows.find((y) => !this.tags.some((t) => x < t.x + t.width && t.x < x + width && Math.abs(t.y - y) < height));
     if (y === undefined) return;
     this.tags.push({ x, y, width });
+    if (Math.abs(y - wantedY) > height) this.shape("path", { d: `M${x + 1} ${y + height / 2}L${wantedX + 1} ${wantedY + height}`, "stroke-width": 1 }, colour);
     add(this.svg, "rect", { x, y, width, height, rx: 2, fill: colour, class: "tag" });
     add(this.svg, "text", { x: x + 4, y: y + 13 }, text);
   }

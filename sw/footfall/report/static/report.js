@@ -95,7 +95,13 @@ function showFiles() {
     file.window, file.name, whole(file.windows), ...(labelled ? [file.misses, file.false_boxes] : [file.most_people]).map(number),
   ]);
   const made = fillLinks("file-list", ["File", "Windows", ...(labelled ? ["Missed", "False"] : ["Most people"])], rows);
-  data.recordings.forEach(({ failure }, n) => failure && add(made[n].firstChild, "div", { class: "quiet bad" }, failure));
+  data.recordings.forEach(({ failure }, n) => {
+    if (!failure) return;
+    const [cell, ...rest] = made[n].cells;
+    for (const each of rest) each.remove();
+    cell.colSpan = rest.length + 1;
+    add(cell, "div", { class: "quiet bad" }, failure);
+  });
   byId("filter").oninput = () => {
     const wanted = byId("filter").value.toLowerCase();
     made.forEach((row, n) => (row.hidden = !data.recordings[n].name.toLowerCase().includes(wanted)));
@@ -113,7 +119,7 @@ function showMistakes() {
 function timeAxis({ first, t_us }) {
   const last = Math.max(totals.windows - 1, 1), at = (v) => v / last;
   const picks = [...new Set([0, 1, 2, 3, 4, 5].map((n) => Math.round((n * (first.length - 1)) / 5)))];
-  if (several) return { at, ticks: picks.map((n) => [first[n], `#${first[n] + 1}`]) };
+  if (several) return { at, ticks: picks.map((n) => [first[n], `window ${whole(first[n] + 1)}`]) };
   const span = t_us.at(-1) - t_us[0], pace = span / (first.at(-1) || 1);
   const even = span > 0 && t_us.every((t, n) => Math.abs(t - t_us[0] - first[n] * pace) < span / 200);
   if (!even) return { at, ticks: picks.map((n) => [first[n], seconds(t_us[n], 2)]) };
