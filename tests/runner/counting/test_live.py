@@ -1,6 +1,7 @@
 """A live source's output as it comes, stopping, reconnecting, and a month on the clock."""
 
 import gc
+import json
 import signal
 import socket
 import subprocess
@@ -12,15 +13,17 @@ from datetime import UTC, datetime
 from itertools import islice
 from zoneinfo import ZoneInfo
 
+import av
 import pytest
 
 from footfall import api
 from footfall.events.codecs.evt2 import WRAP_US, Evt2Encoder
 from footfall.runner.counting import session
 from footfall.runner.counting.clock import LiveClock
+from footfall.runner.counting.database import Database
 from footfall.runner.detector import Detector
 from footfall.runner.tee import Tee
-from tests.doorway import HEADER, LINE, OPTIONS, find_block, raw, walk, walks
+from tests.doorway import HEADER, LINE, OPTIONS, find_block, raw, until, walk, walks
 from tests.runner.counting.test_count import query
 
 FOOTFALL = [sys.executable, "-m", "footfall.cli"]
@@ -31,6 +34,24 @@ def server():
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(120)
         yield server, f"tcp://127.0.0.1:{server.getsockname()[1]}"
+
+
+def test_an_output_grows_in_a_quiet_scene_and_sigterm_is_the_normal_end(server, tmp_path):
+    output, video = tmp_path / "a.jsonl", tmp_path / "a.mp4"
+    words = ["detect", server[1], "--track", "-o", output, "--video", video]
+    with subprocess.Popen([*FOOTFALL, *words]) as process, server[0].accept()[0] as peer:
+        times = b"".join(
+            (8 << 28 | t_us >> 6).to_bytes(4, "little") for t_us in range(600_000, 900_000, 64)
+        )
+        peer.sendall(raw(walk(0)) + times)
+        try:
+            until(lambda: output.exists() and output.read_text().count("\n") == 15)
+        finally:
+            process.send_signal(signal.SIGTERM)
+        assert process.wait() == 0
+    assert json.loads(output.read_text().splitlines()[-1])["t_end_us"] == 600_500
+    with av.open(video) as container:
+        assert len(list(container.decode())) == 15
 
 
 def test_a_source_that_is_not_there_leaves_the_old_output(footfall, server, tmp_path):
@@ -139,8 +160,6 @@ def test_thirty_days_with_wraps_and_a_change_of_daylight_saving(server, tmp_path
 
 @pytest.mark.parametrize(("month", "day", "hours"), [(3, 30, 23), (10, 26, 25)])
 def test_the_day_on_which_the_clocks_change(tmp_path, month, day, hours):
-    from footfall.runner.counting.database import Database
-
     database, zone = Database(tmp_path / "a.db"), ZoneInfo("Europe/Paris")
     span = [datetime(2025, month, day + n, tzinfo=zone).timestamp() for n in (0, 1)]
     with database.changing() as connection:

@@ -123,7 +123,8 @@ class _Table:
                 )
                 columns = [frame[str(place)] for place in places]
                 if not any(
-                    c.has_nulls() or (c.dtype.is_float() and not c.is_finite().all()) for c in columns
+                    c.has_nulls() or (c.dtype.is_float() and not c.is_finite().all())
+                    for c in columns
                 ):
                     return [column.to_numpy() for column in columns], len(frame)
             except pl.exceptions.PolarsError:
