@@ -1,9 +1,12 @@
 """The count database. docs/counting.md gives its tables."""
 
 import json
+import os
 import sqlite3
+import threading
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +18,7 @@ APPLICATION_ID = 0x66666C6C
 QUARTER_S = 900
 """Every time zone's hours and days are made of whole quarters of an hour of UTC."""
 
+_FLUSH_S = 0.5
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE places (kind TEXT, name TEXT, points TEXT, given TEXT, PRIMARY KEY (kind, name));
@@ -58,13 +62,15 @@ class Sums(NamedTuple):
 
 
 class Database:
-    """A change is on the disk when `changing` ends. One thread at a time may use this.
+    """Once `changing` ends, a change outlasts the process. It is on the disk a moment later.
 
-    With no `path` it is temporary. Only one process may open a file to write.
+    One thread at a time may use this. With no `path` it is temporary. Only one process
+    may open a file to write.
     """
 
     def __init__(self, path: Path | None, *, write: bool = True) -> None:
         self._name = str(path or "the temporary database")
+        self._changed = threading.Event()
         with ExitStack() as stack, self._errors():
             if path and write:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -78,7 +84,8 @@ class Database:
                 stack.enter_context(_only_writer(path))
                 is_new = self._is_new()
                 # With a write-ahead log, someone who reads the totals never holds up the count.
-                self._connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
+                self._connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL")
+                stack.enter_context(_flushing(Path(f"{path.resolve()}-wal"), self._changed))
             if is_new and not write:
                 raise InputError(f"{path}: it holds no counts yet.")
             if is_new:
@@ -108,6 +115,7 @@ class Database:
         """One transaction."""
         with self._errors(), self._connection:
             yield self._connection
+        self._changed.set()
 
     def sums(self, start_s: float = 0, end_s: float = 1e18, *, by_quarter: bool) -> list[Sums]:
         rows = self.query(
@@ -162,6 +170,27 @@ class Database:
                 "BUSY": "Another program holds it for writing. Close that.",
             }.get(code, "Check the path and its permissions.")
             raise DatabaseError(f"{self._name}: {error}. {remedy}") from error
+
+
+@contextmanager
+def _flushing(log: Path, changed: threading.Event) -> Iterator[None]:
+    """Waiting for the disk takes longer than all of a window's other work, so a thread does it."""
+    is_open = True
+
+    def flush() -> None:
+        while is_open and changed.wait():
+            changed.clear()
+            # A disk that fails here fails the next change too, which says so.
+            with suppress(OSError), log.open("r+b") as file:
+                os.fsync(file)
+            time.sleep(_FLUSH_S)
+
+    threading.Thread(target=flush, name="flush", daemon=True).start()
+    try:
+        yield
+    finally:
+        is_open = False
+        changed.set()
 
 
 @contextmanager
