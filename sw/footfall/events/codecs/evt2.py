@@ -29,8 +29,6 @@ class Evt2Decoder:
     `untimed` counts the events skipped because no time word had come yet.
     """
 
-    word = np.dtype("<u4")
-
     def __init__(self) -> None:
         self.untimed = 0
         self._high: int | None = None

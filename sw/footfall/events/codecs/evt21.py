@@ -12,8 +12,6 @@ from footfall.events.codecs.simd import SLACK, Columns, allocate, count_bits, dr
 class Evt21Decoder:
     """Words to events, in pieces of any length. With `legacy`, the mask is the second half."""
 
-    word: np.dtype[np.unsignedinteger] = np.dtype("<u8")
-
     def __init__(self, *, legacy: bool = False) -> None:
         self._head_at = 0 if legacy else 32
         self._heads = Evt2Decoder()

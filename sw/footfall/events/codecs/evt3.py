@@ -41,8 +41,6 @@ class Evt3Decoder:
     `untimed` counts the event words skipped because no time word had come yet.
     """
 
-    word = np.dtype("<u2")
-
     def __init__(self) -> None:
         self.untimed = 0
         self._high: int | None = None

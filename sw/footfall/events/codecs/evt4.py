@@ -14,8 +14,6 @@ _OFF, _VECTOR_OFF, _TIME_HIGH = 0xA, 0xC, 0xE
 class Evt4Decoder(Evt21Decoder):
     """Words to events, in pieces of any length, by way of the EVT2.1 words that say the same."""
 
-    word = np.dtype("<u4")
-
     def __init__(self) -> None:
         super().__init__()
         self._vector = 0

@@ -116,6 +116,9 @@ class WordAligner:
         while True:
             whole = data[: len(data) - len(data) % size]
             clean = _clean_words(whole.view(self._head), self._shape, self._patterns, self._state)
+            if clean * size == len(data) and not (parts or len(self._held)):
+                self.words += clean
+                return data.view(self._word)
             parts.append(data[: clean * size])
             data = data[clean * size :]
             if len(data) < size:
