@@ -15,6 +15,12 @@ from footfall.events.source import Damage
 CLEAN = 10_000_000 + 100 * np.arange(3000)
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """On a loaded machine, a generator can seem to be a source that has fallen silent."""
+    monkeypatch.setattr("footfall.events.timeline.PATIENCE_S", 60.0)
+
+
 def mended(t, chunk_sizes=(7, 1000, 1 << 15)):
     zeros = np.zeros(len(t))
     recording = Recording.of(Events.of(t, np.arange(len(t)) % 64, zeros, zeros), Size(64, 64))
@@ -219,6 +225,13 @@ def test_a_live_source_is_repaired_as_its_file_is(batch):
     found, damage = read(events)
     assert (damage.wild_times, damage.restarts) == (1103, 1)
     assert read(events, batch) == (found, damage)
+
+
+def test_a_live_restart_after_a_few_events_of_one_polarity_is_a_restart():
+    events = scene(2040, 1000)
+    events.p[1980:2000], events.p[2000:] = 0, 1
+    events.t[2000:] -= events.t[2000]
+    assert read(events, 1)[1] == Damage(restarts=1)
 
 
 def test_a_live_source_sorted_by_polarity_is_refused():

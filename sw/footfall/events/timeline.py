@@ -37,6 +37,9 @@ _START_US = 20_000
 """A live source's first events are held for this long, which is less than a window."""
 
 _MAX_HELD_EVENTS = 8 * LOOKAHEAD_EVENTS
+_RECENT_EVENTS = 1024
+"""So many of the events passed on stand for all, to tell a restart from events sorted wrongly."""
+
 _LONE_US = 1_000_000
 _HEARTBEAT_S = 0.1
 _NO_RUN = np.empty(0, RUN)
@@ -146,7 +149,8 @@ class _LiveTimeline(_Timeline):
     def __init__(self, reading: Reading) -> None:
         super().__init__(reading.damage)
         self._reading = reading
-        self._recent: deque[Events] = deque(maxlen=16)
+        self._recent: deque[Events] = deque()
+        self._recent_events = 0
         self._trusted_us: int | None = None
         self._trusted_at_s = 0.0
         self._anchor_us = 0
@@ -199,6 +203,9 @@ class _LiveTimeline(_Timeline):
 
     def _trust(self, events: Events, latest_us: int) -> None:
         self._recent.append(events)
+        self._recent_events += len(events)
+        while self._recent_events - len(self._recent[0]) >= _RECENT_EVENTS:
+            self._recent_events -= len(self._recent.popleft())
         self._trusted_us = self._anchor_us = latest_us
         self._trusted_at_s = self._reading.waited_s
 
