@@ -14,6 +14,7 @@ _EXTRAS = {
     "hls": "export to hls4ml, and --backend hls",
     "hdf5": "reading HDF5",
     "ros": "reading ROS bags",
+    "camera": "reading a USB camera",
     "cluster": "--cluster",
     "baselines": "the clustering baselines",
 }
