@@ -14,6 +14,10 @@ class Position(NamedTuple):
     y: int
     size: int
 
+    @classmethod
+    def of(cls, track_id: int, x: float, y: float, w: float, h: float) -> "Position":
+        return cls(track_id, round(2 * x + w), round(2 * y + h), round(max(w, h)))
+
 
 class LineCounterModel:
     """Someone who lingers on the line, or walks around an end of it, is not counted.

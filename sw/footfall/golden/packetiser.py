@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from footfall.golden.huffman import compress
 from footfall.spec.model import Model
+from footfall.spec.tracker import Tracks
 from footfall.spec.window import Window
 from footfall.spec.wire.packets import (
     SEQUENCE_BITS,
@@ -14,6 +15,7 @@ from footfall.spec.wire.packets import (
     Packet,
     kept_tables,
     result_payload,
+    tracks_payload,
     window_kind,
 )
 
@@ -34,6 +36,12 @@ def result_packet(sequence: int, window: Window, result: Found, model: Model) ->
         window_kind(model, model.whole_design), sequence, model.identity, window, model
     )
     return Packet(header, result_payload(result, model))
+
+
+def tracks_packet(sequence: int, window: Window, tracks: Tracks, model: Model) -> Packet:
+    """The packet of the design `counter`."""
+    header = _header(Kind.TRACKS, sequence, model.identity, window, model)
+    return Packet(header, tracks_payload(tracks))
 
 
 def _header(

@@ -53,13 +53,17 @@ class Line(NamedTuple):
                     "or along its edge, where nobody can cross it. Give X1,Y1,X2,Y2 in sensor "
                     "pixels, before any --rotate or --flip."
                 )
-        line = cls(*map(round, _clip(ends, 0, 0, MAX_SIDE - 1, MAX_SIDE - 1) or (0, 0, 0, 0)))
+        line = cls(*map(round, _clip(ends, 0, 0, MAX_SIDE - 1, MAX_SIDE - 1) or NO_LINE))
         if line[:2] == line[2:]:
             raise InputError("--count-line takes X1,Y1,X2,Y2, two different points on the sensor.")
         return line
 
     def __str__(self) -> str:
         return ",".join(map(str, self))
+
+
+NO_LINE = Line(0, 0, 0, 0)
+"""What a chip holds for a line that is not in use."""
 
 
 def _clip(

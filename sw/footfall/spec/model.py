@@ -11,8 +11,8 @@ from footfall.spec.graph import Graph
 from footfall.spec.heads import BoxHead, Head, PresenceHead
 from footfall.spec.wire.code_table import CodeTable
 
-Design = Literal["frontend", "presence", "detector", "raw"]
-"""How much runs on the chip: events to packets, a decision, boxes, or the network's outputs."""
+Design = Literal["frontend", "presence", "detector", "counter", "raw"]
+"""How much runs on the chip: up to packets, a decision, boxes, counts, or the network's outputs."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,11 +32,10 @@ class Model:
 
     def design(self, wanted: Design | None) -> Design:
         """`wanted`, if this model can run as it; by default the whole model."""
-        if wanted not in (None, "frontend", self.whole_design):
-            raise InputError(
-                f"The model {self.name} runs as the design 'frontend' or '{self.whole_design}', "
-                f"not '{wanted}'."
-            )
+        designs = ["frontend", self.whole_design] + ["counter"] * isinstance(self.head, BoxHead)
+        if wanted not in (None, *designs):
+            listed = " or ".join(map(repr, designs))
+            raise InputError(f"The model {self.name} runs as the design {listed}, not '{wanted}'.")
         return wanted or self.whole_design
 
     def identity_as(self, design: Design) -> int:

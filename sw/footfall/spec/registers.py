@@ -1,15 +1,20 @@
 """The chip's run-time registers, and their values for given settings."""
 
-from itertools import cycle
+from itertools import cycle, zip_longest
 from typing import NamedTuple
 
 from footfall.events.errors import InputError
 from footfall.spec.encodings import COUNTER_BITS
 from footfall.spec.front_end import ELAPSED_BITS, MAX_QUIET_EVENTS, FrontEnd, surface_scale
 from footfall.spec.heads import LOGIT_BITS
+from footfall.spec.lines import CHIP_LINES
 from footfall.spec.settings import MAX_HOT_PIXELS, Settings
+from footfall.spec.tracker import KEEP_BITS, Counting
 from footfall.spec.view import PITCH_BITS, SCALE_BITS
 from footfall.spec.wire.words import configure
+
+LINE_ENDS = tuple(f"line_{n}_{end}" for n in range(1, CHIP_LINES + 1) for end in ("start", "end"))
+"""Each holds `x << 11 | y`."""
 
 
 class Register(NamedTuple):
@@ -47,6 +52,9 @@ REGISTER_MAP = (
     Register("hot_pixel", 22),
     Register("quiet_events", MAX_QUIET_EVENTS.bit_length()),
     Register("hot_count_mask", COUNTER_BITS),
+    Register("keep_ticks", KEEP_BITS),
+    Register("min_confidence", 13, signed=True),
+    *(Register(name, 22) for name in LINE_ENDS),
 )
 """A register's address is its place here."""
 
@@ -68,6 +76,7 @@ def register_values(front_end: FrontEnd, settings: Settings, min_logit: int) -> 
     return (
         view.fields()
         | slots
+        | (counter_values(settings.counting) if settings.counting else {})
         | {
             "window_us": settings.window_us,
             "stride_us": settings.stride_us,
@@ -88,6 +97,14 @@ def register_values(front_end: FrontEnd, settings: Settings, min_logit: int) -> 
             "masking": int(bool(settings.hot_pixels)),
         }
     )
+
+
+def counter_values(counting: Counting) -> dict[str, int]:
+    values = {"keep_ticks": counting.keep_ticks, "min_confidence": counting.min_confidence}
+    if counting.lines is None:
+        return values
+    points = [x << 11 | y for line in counting.lines for x, y in (line[:2], line[2:])]
+    return values | dict(zip_longest(LINE_ENDS, points, fillvalue=0))
 
 
 def configuration(values: dict[str, int]) -> list[int]:

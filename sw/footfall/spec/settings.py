@@ -17,6 +17,7 @@ from footfall.spec.front_end import (
     FrontEnd,
 )
 from footfall.spec.hot_cells import MAX_HOT_COUNT, MIN_HOT_COUNT, hot_count_for
+from footfall.spec.tracker import Counting
 from footfall.spec.view import View
 
 MAX_HOT_PIXELS = 64
@@ -43,6 +44,7 @@ class Settings:
     `refractory_us` of 0 and `neighbours` of 0 switch their filters off, and `hot_count` of 0 the
     rule of `spec.hot_cells`. `hot_pixels` are masked; with None, a chip has no mask at all. With
     `window_events` or `window_gap_us`, windows follow the events and `window_us` is their limit.
+    `counting` is for a chip that runs the design `counter`.
     """
 
     view: View
@@ -57,6 +59,7 @@ class Settings:
     hot_pixels: Pixels | None = None
     window_events: int = 0
     window_gap_us: int = 0
+    counting: Counting | None = None
 
     def __post_init__(self) -> None:
         for name, (low, high) in _LIMITS.items():

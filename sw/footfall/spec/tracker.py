@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from footfall.events.errors import InputError
 from footfall.events.labels.classes import main_classes
-from footfall.spec.heads import BoxHead, Head
+from footfall.spec.heads import LOGIT_LIMIT, BoxHead, Head
+from footfall.spec.lines import CHIP_LINES, Line
 
 CLOCK_BITS = 10
 """The tracker's tick is 2**10 us."""
@@ -37,10 +38,13 @@ WEIGHT_BITS = 15
 MIN_TOLERANCE = 2 << EDGE_BITS
 ID_BITS = 32
 
-SCAN_OVERHEAD = 12
+SCAN_OVERHEAD = 13
 """A bid takes as long as looking at this many more boxes than there are."""
 
 KEEP_US = 5_000_000
+
+_WEAKEST = -2.75
+"""A little above the score down to which the host runs a detector for its trackers."""
 
 
 class Track(NamedTuple):
@@ -57,6 +61,30 @@ class Track(NamedTuple):
     @property
     def score(self) -> float:
         return 0.5 + 0.5 * math.tanh(self.confidence / (2 << CONFIDENCE_BITS))
+
+
+class Tracks(NamedTuple):
+    """What the design `counter` sends for a window. `results` counts those since its restart."""
+
+    tracks: list[Track]
+    lines: list[Line]
+    totals: list[tuple[int, int]]
+    results: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counting:
+    """The counter's run-time settings. `lines` of None leaves a chip's as they are."""
+
+    keep_ticks: int
+    min_confidence: int
+    lines: tuple[Line, ...] | None = ()
+
+    def __post_init__(self) -> None:
+        if len(self.lines or ()) > CHIP_LINES:
+            raise InputError(
+                f"A chip counts on up to {CHIP_LINES} lines. Leave some --count-line out."
+            )
 
 
 class Phase(IntEnum):
@@ -189,13 +217,14 @@ class Tracking:
     @cached_property
     def strength_gain(self) -> tuple[int, int]:
         """A box's strength is `logit * gain >> shift`, saturated to 8 signed bits."""
-        shift = min(max(8 - math.frexp(self.logit_scale * (1 << STRENGTH_BITS))[1], 0), 24)
-        return min(round(self.logit_scale * (1 << STRENGTH_BITS + shift)), 256), shift
+        shift = min(max(5 - math.frexp(self.logit_scale * (1 << STRENGTH_BITS))[1], 0), 24)
+        return min(max(round(self.logit_scale * (1 << STRENGTH_BITS + shift)), 1), 256), shift
 
     @property
-    def weak_score(self) -> float:
+    def weak_logit(self) -> int:
         """The tracker uses no box below this, so the detector need not give any."""
-        return 0.5 + 0.5 * math.tanh((self.constants.weak - 1) / (2 << STRENGTH_BITS))
+        gain, shift = self.strength_gain
+        return min(max(-(-(self.constants.weak << shift) // gain), -LOGIT_LIMIT), LOGIT_LIMIT - 1)
 
     @cached_property
     def constants(self) -> Constants:
@@ -226,9 +255,9 @@ class Tracking:
         }
         return Constants(
             slots=self.slots,
-            bid_budget=(self.slots + 6) * (self.slots + SCAN_OVERHEAD),
+            bid_budget=(self.slots + 4) * (self.slots + SCAN_OVERHEAD + 1),
             sure=min_confidence(0.5 + 0.5 * math.tanh(sure / 2)),
-            weak=fixed(sure - t.weak_score, STRENGTH_BITS),
+            weak=fixed(max(sure - t.weak_score, _WEAKEST), STRENGTH_BITS),
             birth=fixed(sure + t.birth_score, STRENGTH_BITS),
             overlapped_birth=fixed(sure + t.overlapped_birth_score, STRENGTH_BITS),
             strong=fixed(sure + t.strong_score, STRENGTH_BITS),

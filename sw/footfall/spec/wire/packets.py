@@ -16,8 +16,10 @@ import numpy as np
 from footfall.spec.front_end import FrameShape
 from footfall.spec.graph import Graph
 from footfall.spec.heads import Box, BoxHead, Decision, PresenceHead
+from footfall.spec.lines import CHIP_LINES, Line
 from footfall.spec.model import Design, Model
 from footfall.spec.network import Tensors
+from footfall.spec.tracker import Track, Tracks
 from footfall.spec.wire.code_table import CodeTable
 
 VERSION = 1
@@ -44,6 +46,7 @@ class Kind(IntEnum):
     TABLE = 5
     CLASS_BOXES = 6
     RAW = 7
+    TRACKS = 8
 
 
 RESULT_KIND: dict[Design, Kind] = {
@@ -51,6 +54,7 @@ RESULT_KIND: dict[Design, Kind] = {
     "detector": Kind.BOXES,
     "presence": Kind.DECISION,
     "raw": Kind.RAW,
+    "counter": Kind.TRACKS,
 }
 """What a status packet says of each design. `window_kind` is what the design then sends."""
 
@@ -106,6 +110,7 @@ def header_bytes(kind: int) -> int:
 _BOX = struct.Struct("<4Hh")
 _CLASS_BOX = struct.Struct("<4HhB")
 _DECISION = struct.Struct("<?h")
+_TRACK, _LINE, _RESULTS = struct.Struct("<4HIhH"), struct.Struct("<4H2I"), struct.Struct("<I")
 
 
 @dataclass(frozen=True)
@@ -139,6 +144,19 @@ class Packet:
             return Decision(*_DECISION.unpack(self.payload))
         layout = _BOX if self.kind == Kind.BOXES else _CLASS_BOX
         return [Box(*values) for values in layout.iter_unpack(self.payload[1:])]
+
+    @property
+    def tracks(self) -> Tracks:
+        """What a packet of tracks says."""
+        rest, results = self.payload[: -_RESULTS.size], self.payload[-_RESULTS.size :]
+        tracks = _TRACK.iter_unpack(rest[: -CHIP_LINES * _LINE.size])
+        lines = list(_LINE.iter_unpack(rest[-CHIP_LINES * _LINE.size :]))
+        return Tracks(
+            [Track(x, y, w, h, score, number, kind) for x, y, w, h, number, score, kind in tracks],
+            [Line(*line[:4]) for line in lines],
+            [line[4:] for line in lines],
+            *_RESULTS.unpack(results),
+        )
 
     def outputs(self, graph: Graph) -> Tensors:
         """What a raw packet of this graph holds."""
@@ -214,6 +232,12 @@ def result_payload(result: Found, model: Model) -> bytes:
         return _DECISION.pack(*result)
     dtype = f"<i{raw_value_bytes(model.graph)}"
     return b"".join(np.moveaxis(output, 0, -1).astype(dtype).tobytes() for output in result)
+
+
+def tracks_payload(sent: Tracks) -> bytes:
+    tracks = [_TRACK.pack(*t[:4], t.track_id, t.confidence, t.class_index) for t in sent.tracks]
+    lines = [_LINE.pack(*line, *own) for line, own in zip(sent.lines, sent.totals, strict=True)]
+    return b"".join([*tracks, *lines, _RESULTS.pack(sent.results)])
 
 
 def most_result_bytes(model: Model) -> int:

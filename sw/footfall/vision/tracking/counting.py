@@ -25,7 +25,7 @@ class LineCounter:
 
     def feed_boxes(self, boxes: Iterable[Detection]) -> tuple[int, int]:
         return self._model.feed(
-            Position(track_id, round(2 * x + w), round(2 * y + h), round(max(w, h)))
+            Position.of(track_id, x, y, w, h)
             for x, y, w, h, _, track_id, class_name in boxes
             if track_id is not None and class_name in self._classes
         )
