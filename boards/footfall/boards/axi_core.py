@@ -32,15 +32,16 @@ def write_verilog(
     *,
     words: WordFormat = "evt2",
     settings: Settings | None = None,
-    min_score: float | None = None,
+    min_logit: int | None = None,
 ) -> None:
     """Write the module `footfall_<design>`, whose `s_axis` takes `words`.
 
-    It comes out of reset with `settings` and `min_score`, or else set for a 320x320 sensor.
+    It comes out of reset with `settings` and `min_logit`, or else set for a 320x320 sensor.
     """
     front_end = model.front_end
     settings = settings or Settings.of(front_end, DEFAULT_SENSOR)
-    defaults = register_values(front_end, settings, model.head.min_logit(min_score))
+    least = model.head.min_logit() if min_logit is None else min_logit
+    defaults = register_values(front_end, settings, least)
     core = Core(model, design, budget, max_overlap=settings.overlap, defaults=defaults)
     identity = model.identity_as(design)
     lines = [

@@ -23,6 +23,7 @@ from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.stages import NO_STAGES, Stages
+from footfall.spec.lines import CHIP_LINES
 from footfall.system.progress import Progress, part_of
 
 Shapes = Mapping[str, Sequence[float]]
@@ -63,7 +64,10 @@ def count(
     ]
     if len({place.key for place in places}) < len(places) or len(places) > MAX_PLACES:
         raise InputError(f"Give at most {MAX_PLACES} lines and zones, each with its own name.")
-    tracking = replace(stages, track=True, count_lines=(), line_names=())
+    # Lines can be edited while it runs, so the count has its own. A counter gets the first too.
+    on_chip = [place.points for place in places if place.kind == "line"][:CHIP_LINES]
+    lines_there = on_chip if device.get("design") == "counter" and device.get("port") else ()
+    tracking = replace(stages, track=True, count_lines=lines_there, line_names=())
     pipeline = Pipeline.of(model, options=options, stages=tracking, **device)
     paths = input_paths(sources := peeked(sources), packets=True)
     inputs: list = [sources] if paths is None else paths or [None]

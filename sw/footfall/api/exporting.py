@@ -11,6 +11,7 @@ from footfall.events.options import WORD_FORMATS, WordFormat
 from footfall.runner.inputs import input_files
 from footfall.runner.models import ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.stages import NO_STAGES, Stages
 from footfall.spec.model import Design, Model
 from footfall.spec.model_file import labelled
 from footfall.system.output import whole_file
@@ -30,6 +31,7 @@ def export(
     board: "BoardLike" = None,
     words: WordFormat = "evt2",
     options: Options = DEFAULTS,
+    stages: Stages = NO_STAGES,
 ) -> Path:
     """Write `model` to `output`, and return that path.
 
@@ -38,7 +40,7 @@ def export(
     - `qonnx`: the same values as float32, within FINN's rules. It is a model file too.
     - `hls`: an hls4ml project, in a folder that is new or empty.
     - `verilog`: the whole of `design` as an AXI-Stream core, with `board`'s parallelism. It takes
-      `words`, and comes out of reset with `options`.
+      `words`, and comes out of reset with `options`, and a counter with the lines of `stages`.
 
     `qonnx` and `hls` take only a chain. `Options(memory=False)` folds a state away.
     """
@@ -46,7 +48,7 @@ def export(
         raise InputError(f"--to takes {', '.join(get_args(ExportFormat))}, not {to!r}.")
     if words not in WORD_FORMATS:
         raise InputError(f"--words takes {', '.join(WORD_FORMATS)}, not {words!r}.")
-    if to != "verilog" and (words, options.of_stream) != ("evt2", DEFAULTS):
+    if to != "verilog" and ((words, options.of_stream) != ("evt2", DEFAULTS) or stages.tracks):
         raise InputError(
             f"--to {to} writes the network alone, so the front end's options and --words do not "
             "apply. Leave them out, or use --to verilog."
@@ -61,8 +63,12 @@ def export(
         if to == "verilog":
             from footfall.boards import axi_core
             from footfall.boards.catalog import find_board
+            from footfall.runner.pipeline import Pipeline
+            from footfall.runner.tracking import built_in
 
             settings = options.settings(loaded.front_end, options.sensor or axi_core.DEFAULT_SENSOR)
+            pipeline = Pipeline.of(model, options=options, stages=stages, design=design)
+            settings, min_logit = built_in(pipeline, settings)
             axi_core.write_verilog(
                 loaded,
                 design,
@@ -70,7 +76,7 @@ def export(
                 scratch,
                 words=words,
                 settings=settings,
-                min_score=options.min_score,
+                min_logit=min_logit,
             )
         else:
             scratch.write_bytes(_network(loaded, to))

@@ -60,7 +60,7 @@ _OPTIONS: dict[str, Any] = {
         _tracking(help="Track by Algorithm 1, on the host: at constant velocity or turn rate."),
     ],
     "keep_us": Annotated[
-        int | None, _tracking("--keep", help="Keep someone who stops this long: 5s.", **_TIME)
+        int | None, _tracking("--keep", help="Keep someone who is lost or stops: 5s.", **_TIME)
     ],
     "fuse": Annotated[bool | None, _fusion("--fuse", help="Join the boxes found in grey frames.")],
     "frames": Annotated[
@@ -96,11 +96,14 @@ def _stages(**values: Any) -> object:
     return Stages(**{name: value for name, value in values.items() if value is not None})
 
 
-with_stages = gathering(
-    "stages",
-    [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _OPTIONS.items()
-    ],
-    _stages,
-)
+def _gathering(*names: str) -> Any:
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [
+        inspect.Parameter(n, keyword, default=None, annotation=_OPTIONS[n]) for n in names
+    ]
+    return gathering("stages", parameters, _stages)
+
+
+with_stages = _gathering(*_OPTIONS)
+with_counter_options = _gathering("count_lines", "keep_us")
+"""Those that the design `counter` takes."""

@@ -13,6 +13,7 @@ from footfall.runner.device import Device
 from footfall.runner.models import SHIPPED, ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
+from footfall.runner.tracking import for_chip
 from footfall.spec.model import Model
 from footfall.spec.registers import register_values
 from footfall.spec.settings import Settings
@@ -21,20 +22,18 @@ from footfall.spec.wire.packets import Packet
 from footfall.system.stopping import signals_stop_sources, stop_on_signal
 
 
-def replayed(
-    pipeline: Pipeline, settings: Settings, min_logit: int, chunks: Iterable[Events]
-) -> Iterator[Packet]:
+def replayed(pipeline: Pipeline, settings: Settings, chunks: Iterable[Events]) -> Iterator[Packet]:
     """A board's packets for these events."""
     with connect(pipeline.device, pipeline.model, pipeline.options) as link:
-        link.open()
+        status = link.open()
         session.check_bitstream(link, pipeline.model, pipeline.device.design)
+        settings, min_logit = for_chip(pipeline, status.design, settings)
         yield from session.replay(link, pipeline.model, settings, min_logit, chunks)
 
 
-def sensor_packets(
-    device: Device, model: Model, options: Options, seconds: float | None = None
-) -> Iterator[Packet]:
+def sensor_packets(pipeline: Pipeline, seconds: float | None = None) -> Iterator[Packet]:
     """The packets of a board's own sensor, for `seconds` or until Ctrl-C."""
+    device, model, options = pipeline.device, pipeline.model, pipeline.options
     if device.port == "sim":
         raise InputError("The virtual board has no sensor. Give it a recording to replay.")
     if options.hot_pixels and not options.hot_pixels_from:
@@ -48,7 +47,7 @@ def sensor_packets(
                 "or build it with --sensor."
             )
         settings = options.settings(model.front_end, options.sensor or SENSOR_SIZES[status.sensor])
-        min_logit = model.head.min_logit(options.min_score)
+        settings, min_logit = for_chip(pipeline, status.design, settings, live=True)
         stop_on_signal(link.stop_listening)
         with signals_stop_sources():
             yield from session.live(link, model, settings, min_logit, seconds)

@@ -54,12 +54,16 @@ class Detector:
             return decide(outputs[0], self.min_logit, head)
         return outputs
 
-    def read(self, packet: Packet, name: str) -> tuple[Found, Head]:
-        """What a packet of results holds, and the head that scores it."""
+    def maker(self, packet: Packet, name: str) -> Model | Head:
+        """Raises `InputError` for a packet of another model."""
         identity = packet.header["identity"]
         if identity not in self._makers:
             self._makers[identity] = _maker(packet, self.model, name)
-        maker = self._makers[identity]
+        return self._makers[identity]
+
+    def read(self, packet: Packet, name: str) -> tuple[Found, Head]:
+        """What a packet of results holds, and the head that scores it."""
+        maker = self.maker(packet, name)
         head = maker.head if isinstance(maker, Model) else maker
         if isinstance(maker, Model) and packet.kind == Kind.RAW:
             return packet.outputs(maker.graph), head

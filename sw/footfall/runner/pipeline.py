@@ -52,6 +52,8 @@ class Pipeline:
         """Load what the arguments name. Raises `InputError` if they do not go together."""
         loaded = load_model(model, design=device.get("design"), **options.of_model)
         files_read = input_files(options=options, stages=stages)
+        if device.get("design") == "counter":
+            stages = replace(stages, track=True)
         return cls(
             model=loaded,
             device=Device(**device),
@@ -71,6 +73,8 @@ class Pipeline:
                 f"The model {model.name} gives no boxes, which tracking, fusion and "
                 "baselines need. Use a detector, such as --model yolo."
             )
+        if self.device.design == "counter":
+            self.check_fits_counter()
         if stages.baseline and self.device.on_chip:
             raise InputError("A baseline runs on the host. Leave out --backend.")
         if stages.frames and not (stages.fuses or self.grey):
@@ -78,6 +82,13 @@ class Pipeline:
         for path in filter(None, (stages.frames, stages.frame_onnx)):
             if not Path(path).is_file():
                 raise InputError(f"{path}: no such file. Check the path.")
+
+    def check_fits_counter(self) -> None:
+        if self.stages.motion or self.stages.fuses or self.baseline:
+            raise InputError(
+                "The design 'counter' tracks by itself. Leave out --motion, --fuse and --baseline, "
+                "or use the design 'detector'."
+            )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

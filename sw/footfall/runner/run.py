@@ -16,7 +16,7 @@ from footfall.runner.detector import Detector
 from footfall.runner.inputs import Input, is_packet_file, open_input
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.tee import Tee
-from footfall.runner.tracking import tracked
+from footfall.runner.tracking import for_chip, tracked, tracked_on_chip
 from footfall.spec.view import View
 from footfall.spec.window import Window
 from footfall.spec.wire.packets import Kind, Packet
@@ -38,10 +38,7 @@ def open_run(
             raise InputError(
                 "Give a recording or a folder, or a board with --backend board --port PORT."
             )
-        options = replace(pipeline.options, min_score=pipeline.detector_score)
-        return PacketRun(
-            pipeline, sensor_packets(pipeline.device, pipeline.model, options), port, live=True
-        )
+        return PacketRun(pipeline, sensor_packets(pipeline), port, live=True)
     if is_packet_file(source):
         from footfall.runner.packet_files import check_fits_packets, read_packets
 
@@ -90,6 +87,22 @@ class Run(ABC):
         else:
             yield from self._results_of_windows(unpack(packets, self.name, self.pipeline.model))
 
+    def _finished(self, packets: Iterable[Packet]) -> Iterator[Result]:
+        """The results of packets, through the tracker unless a chip has seen to that."""
+        pipeline, passed = self.pipeline, []
+        packets = (packet for packet in packets if packet.kind != Kind.STATUS)
+        for packet in packets:
+            passed.append(packet)
+            if not packet.is_window:
+                continue
+            view, whole = View.from_fields(packet.header), chain(passed, packets)
+            if packet.kind == Kind.TRACKS:
+                self.detector.maker(packet, self.name)
+                yield from tracked_on_chip(whole, pipeline, view, self.name)
+            else:
+                results = self._results_of_packets(whole)
+                yield from tracked(results, pipeline, view) if pipeline.stages.tracks else results
+
     def _result_in(self, packet: Packet) -> Result:
         found, head = self.detector.read(packet, self.name)
         return Result.of(self.name, *packet.times_us, found, head, dropped=packet.header["dropped"])
@@ -132,7 +145,7 @@ class EventRun(Run):
             return _simulated(self.chip(), self.chunks())
         from footfall.runner.board import replayed
 
-        return replayed(self.pipeline, self.settings, self.detector.min_logit, self.chunks())
+        return replayed(self.pipeline, self.settings, self.chunks())
 
     def chip(self) -> "Chip":
         """The design to simulate for this recording."""
@@ -140,16 +153,19 @@ class EventRun(Run):
         from footfall.cosim.chip import Chip
 
         pipeline = self.pipeline
+        settings, min_logit = for_chip(pipeline, pipeline.design, self.settings)
         return Chip(
             model=pipeline.model,
             design=pipeline.design,
             budget=find_board(pipeline.device.board, pipeline.design).budget,
-            settings=self.settings,
-            min_logit=self.detector.min_logit,
+            settings=settings,
+            min_logit=min_logit,
         )
 
     def results(self) -> Iterator[Result]:
         stages, least = self.pipeline.stages, self.pipeline.min_score
+        if self.pipeline.device.on_chip and not (stages.motion or stages.fuses):
+            return self._finished(self.packets())
         results = self._fused(self._detections()) if stages.fuses else self._detections()
         if stages.tracks:
             return tracked(results, self.pipeline, self.settings.view, self.chunks)
@@ -196,24 +212,13 @@ class PacketRun(Run):
         return self._packets.branch()
 
     def results(self) -> Iterator[Result]:
-        if self.pipeline.stages.tracks:
-            return self._tracked_packets(self.packets())
-        return self._results_of_packets(self.packets())
+        return self._finished(self.packets())
 
     def _noting_view(self, packets: Iterable[Packet]) -> Iterator[Packet]:
         for packet in packets:
             if not self.view and packet.is_window:
                 self.view = View.from_fields(packet.header)
             yield packet
-
-    def _tracked_packets(self, packets: Iterator[Packet]) -> Iterator[Result]:
-        """The first window's header gives the tracker its view."""
-        passed = []
-        for packet in packets:
-            passed.append(packet)
-            if self.view:
-                results = self._results_of_packets(chain(passed, packets))
-                yield from tracked(results, self.pipeline, self.view)
 
 
 class LiveResults(Iterator[Result]):

@@ -20,6 +20,11 @@ FORGET_AFTER = 1023
 TOTAL_BITS = 32
 """Totals wrap at this width."""
 
+TEXT_BAUD = 9600
+PULSE_MS = 10
+WAITING_PULSES = 255
+"""A pulse pin drops the crossings of a direction that come while so many wait."""
+
 _BORDER = 1 / 32
 """No box has its centre this near to the region's edge, in the region's sides."""
 

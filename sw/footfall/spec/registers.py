@@ -1,6 +1,6 @@
 """The chip's run-time registers, and their values for given settings."""
 
-from itertools import cycle, zip_longest
+from itertools import cycle
 from typing import NamedTuple
 
 from footfall.events.errors import InputError
@@ -104,7 +104,7 @@ def counter_values(counting: Counting) -> dict[str, int]:
     if counting.lines is None:
         return values
     points = [x << 11 | y for line in counting.lines for x, y in (line[:2], line[2:])]
-    return values | dict(zip_longest(LINE_ENDS, points, fillvalue=0))
+    return values | dict.fromkeys(LINE_ENDS, 0) | dict(zip(LINE_ENDS, points, strict=False))
 
 
 def configuration(values: dict[str, int]) -> list[int]:

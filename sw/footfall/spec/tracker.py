@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from footfall.events.errors import InputError
 from footfall.events.labels.classes import main_classes
 from footfall.spec.heads import LOGIT_LIMIT, BoxHead, Head
-from footfall.spec.lines import CHIP_LINES, Line
+from footfall.spec.lines import Line
 
 CLOCK_BITS = 10
 """The tracker's tick is 2**10 us."""
@@ -79,12 +79,6 @@ class Counting:
     keep_ticks: int
     min_confidence: int
     lines: tuple[Line, ...] | None = ()
-
-    def __post_init__(self) -> None:
-        if len(self.lines or ()) > CHIP_LINES:
-            raise InputError(
-                f"A chip counts on up to {CHIP_LINES} lines. Leave some --count-line out."
-            )
 
 
 class Phase(IntEnum):

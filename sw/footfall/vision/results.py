@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from footfall.events.errors import InputError
 from footfall.spec.heads import BoxHead, Decision, Head, RawHead
+from footfall.spec.lines import Line
 from footfall.spec.wire.packets import Found
 
 
@@ -38,7 +39,8 @@ class Result:
 
     A raw head gives `outputs` in their place: the network's integers by channel, row and column.
     `dropped` counts the events that a sensor port lost under overload. `crossings` holds, for each
-    counting line, the people who have crossed it so far, forward and backward.
+    counting line, the people who have crossed it so far, forward and backward. Where a chip counted
+    them, `lines` says which lines those are.
     """
 
     source: str
@@ -50,6 +52,7 @@ class Result:
     dropped: int = 0
     crossings: tuple[tuple[int, int], ...] = ()
     outputs: tuple[list[list[list[int]]], ...] | None = None
+    lines: tuple[Line, ...] = field(default=(), compare=False)
 
     @classmethod
     def of(

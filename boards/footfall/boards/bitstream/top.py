@@ -12,6 +12,7 @@ from footfall.boards.bitstream.clocks import Clocks
 from footfall.boards.board import SENSOR_PIN_COUNTS, Board
 from footfall.events.errors import InputError
 from footfall.gateware.core import Core
+from footfall.gateware.counter.readout import READOUT_PINS
 from footfall.gateware.ports.genx320 import PXCLK_MHZ
 from footfall.gateware.ports.shell import Shell
 from footfall.spec.model import Design, Model
@@ -114,6 +115,9 @@ class Top(Elaboratable):
             m.d.comb += pads.buffer("o", platform.request(*led, dir="-")).o.eq(lit)
         if board.person_pin:
             pads.drive("person", board.person_pin, shell.person)
+        for name in READOUT_PINS.members if "readout" in shell.signature.members else ():
+            if pin := getattr(board, f"{name}_pin"):
+                pads.drive(name, pin, getattr(shell.readout, name))
         for number, pin in enumerate(board.high_pins):
             pads.drive(f"high{number}", pin, 1)
         for number, pin in enumerate(board.pull_up_pins):

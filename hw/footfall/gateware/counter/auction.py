@@ -20,8 +20,8 @@ class Auction(Part):
     """After `start` it looks at `count` boxes, two clocks each, and is `done` 12 clocks later.
 
     For the `index` and `axis` that it gives, `word` must follow `READ_CYCLES` later, and `errors`
-    one more. `lot` follows `lot_index` likewise. If `ousts` comes with `done`, `ousted` has lost its
-    box. On its `first_turn`, a track also marks the boxes whose centres lie in it.
+    one more. `lot` follows `lot_index` likewise. If `ousts` comes with `done`, `ousted` has lost
+    its box. On its `first_turn`, a track also marks the boxes whose centres lie in it.
     """
 
     def __init__(self, plan: CounterPlan) -> None:

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -34,7 +34,7 @@ class Datapath(Part):
     """On `start` it takes the track of `slot` through one `stage`, and then pulses `done`.
 
     `dies` pulses for a track that is to go, and `ousts` when `ousted` must bid again. While `new`,
-    an update starts the track afresh from the box `spare`; `spare_starts` says, `READ_CYCLES` later,
+    an update starts the track afresh from the box `spare`; `READ_CYCLES` later, `spare_starts` says
     whether that box may start one. `i`, `count`, `full` and `release` are the intake's.
     """
 
@@ -89,7 +89,7 @@ class Datapath(Part):
 
         edits = self.edit, clear, predictor.edit, auction.edit, motion.edit
         m.d.comb += [
-            cache.edit.eq(or_tree([edit.as_value() for edit in edits])),
+            cache.edit.eq(or_tree(list(map(Value.cast, edits)))),
             cache.fetch.eq(self.start),
             boxes.address.eq(address),
             *boxes.write(intake.write.any(), Cat(intake.write[1], intake.count), intake.word),

@@ -10,7 +10,7 @@ from footfall.gateware.lib.arithmetic import Expression
 from footfall.spec import tracker
 
 BOX_WORD = data.StructLayout({"edges": 13, "size": 12, "at_low": 1, "at_high": 1, "extra": 8})
-"""One axis of a box. `edges` is the sum of the two. `extra` is the strength for x, the class for y."""
+"""One axis of a box. `edges` is their sum. `extra` is the strength for x, and the class for y."""
 
 ERRORS = data.StructLayout({"centre": signed(18), "size": signed(17), "track_size": 16})
 """A box against a track, along one axis."""

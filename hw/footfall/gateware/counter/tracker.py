@@ -161,7 +161,7 @@ class Tracker(Part):
     def _describe(self, m: Module, track: Any, slot: Signal) -> None:
         """The report of the track in hand, two clocks after its last change."""
         report = self.o.payload
-        for axis, (start, size) in enumerate(("xw", "yh")):
+        for axis, (start, size) in enumerate((("x", "w"), ("y", "h"))):
             low, high = (track[f"{name}_{axis}"][EDGE_BITS - 1 :] for name in ("low", "high"))
             m.d.sync += report[start].eq(low[1:] + low[0])
             m.d.sync += report[size].eq(delayed(m, high[1:] + high[0]) - report[start])

@@ -9,6 +9,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from footfall.gateware.core import Core
+from footfall.gateware.counter.readout import READOUT_PINS, Readout
 from footfall.gateware.link.blocks import BlockReceiver
 from footfall.gateware.link.uart import UartReceiver, UartTransmitter
 from footfall.gateware.ports.aer import AerPort, aer_pins
@@ -41,6 +42,7 @@ class Shell(wiring.Component):
     A sensor feeds the core from reset, until the host shuts it out. The host's words go before the
     sensor's. A GenX320 is first powered up and played its `script`, which is a ROM's instructions.
     A core whose weights lie in flash gets them first, and gets no event if they are damaged.
+    A counter also has the pins of its `readout`.
 
     Of the `leds`, the first starts on and changes with each packet, the second is `person`, and the
     third says that events have been dropped since the last RESET word. All blink together if the
@@ -68,6 +70,8 @@ class Shell(wiring.Component):
             pins["aer"] = Out(aer_pins(AER_BUSES[sensor]))
         if sensor == "genx320":
             pins |= {"genx320": Out(GENX320_PINS), "power": Out(POWER_PINS), "i2c": Out(I2C_PINS)}
+        if "counts" in core.signature.members:
+            pins["readout"] = Out(READOUT_PINS)
         if self.weights:
             pins["flash"] = Out(FLASH_PINS)
         super().__init__(pins)
@@ -81,6 +85,7 @@ class Shell(wiring.Component):
     power: Any
     i2c: Any
     flash: Any
+    readout: Any
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -117,6 +122,10 @@ class Shell(wiring.Component):
             with m.Elif(drop):
                 m.d.sync += [core.dropped.eq(core.dropped + 1), overload.eq(1)]
 
+        if (counts := getattr(core, "counts", None)) is not None:
+            m.submodules.readout = readout = Readout(self._clock_mhz)
+            wiring.connect(m, readout.pins, wiring.flipped(self.readout))
+            m.d.comb += [readout.counts.eq(counts), readout.restart.eq(core.restart)]
         m.d.sync += self.person.eq(core.person)
         with m.If(core.o.valid & core.o.ready & core.o.payload.last):
             m.d.sync += activity.eq(~activity)

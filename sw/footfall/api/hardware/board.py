@@ -16,10 +16,11 @@ from footfall.events.open import is_live
 from footfall.runner.board import connect, recognise_model, sensor_packets
 from footfall.runner.device import BoardKeywords, Device
 from footfall.runner.inputs import Input, input_files, open_input
-from footfall.runner.models import ModelLike, load_model
+from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.run import EventRun
+from footfall.runner.stages import NO_STAGES, Stages
 from footfall.spec.model import Design
 from footfall.spec.wire.packets import Packet
 from footfall.system.output import until_failure, write_stream
@@ -102,6 +103,7 @@ def board_packets(
     *,
     board: BoardLike = None,
     baud: int | None = None,
+    stages: Stages = NO_STAGES,
     seconds: float | None = None,
     progress: Progress | None = None,
 ) -> Iterator[Packet]:
@@ -110,6 +112,7 @@ def board_packets(
     A bitstream of another model or design is refused; with no `model`, any shipped one will do.
     Lost windows and dropped events are logged. If the board resets or goes silent, this yields all
     that came before and raises `CheckFailedError`. `board` matters only to the virtual board.
+    `stages` gives a counter its lines.
     """
     if seconds is not None and (source is not None or not seconds > 0):
         raise InputError("--seconds takes a positive time, and is for a live sensor only.")
@@ -118,11 +121,10 @@ def board_packets(
     if model is None and port != "sim":
         with connect(device) as link:
             model = recognise_model(link.ask(), None, options)
+    pipeline = Pipeline.of(model, options=options, stages=stages, **vars(device))
     if recording is None:
-        loaded = load_model(model, design=design, **options.of_model)
-        yield from sensor_packets(device, loaded, options, seconds)
+        yield from sensor_packets(pipeline, seconds)
     else:
-        pipeline = Pipeline.of(model, options=options, **vars(device))
         yield from EventRun(pipeline, recording, progress).packets()
 
 
@@ -133,6 +135,7 @@ def record(
     *,
     model: ModelLike = None,
     options: Options = DEFAULTS,
+    stages: Stages = NO_STAGES,
     seconds: float | None = None,
     progress: Progress | None = None,
     **device: Unpack[BoardKeywords],
@@ -143,7 +146,14 @@ def record(
     """
     inputs = input_files([source], model=model, board=device.get("board"), options=options)
     packets = board_packets(
-        port, model, source=source, options=options, seconds=seconds, progress=progress, **device
+        port,
+        model,
+        source=source,
+        options=options,
+        stages=stages,
+        seconds=seconds,
+        progress=progress,
+        **device,
     )
     windows = 0
 

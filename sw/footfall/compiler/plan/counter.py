@@ -12,8 +12,8 @@ from footfall.spec.tracker import Tracking
 
 WORD_BITS = 36
 
-_LOGIC = Resources(luts=4000, flip_flops=3300, multipliers=4)
-"""As synthesised for the ECP5, with the text and pulse pins."""
+_LOGIC = Resources(luts=5600, flip_flops=4550, multipliers=4)
+"""As placed for the ECP5, with the text and pulse pins."""
 
 _PREDICT_CYCLES, _UPDATE_CYCLES, _BIRTH_CYCLES = 125, 37, 6
 _FIXED_CYCLES = 60 + 2 * 16 * CHIP_LINES

@@ -17,6 +17,7 @@ from footfall.cli.options import (
     with_model_options,
 )
 from footfall.cli.progress import progress_bar
+from footfall.cli.stages import with_counter_options
 from footfall.events.errors import CheckFailedError
 
 app = typer.Typer(help="Flash, configure and watch a board.", no_args_is_help=True)
@@ -103,6 +104,7 @@ def configure(
 
 @app.command()
 @with_all_options
+@with_counter_options
 def record(
     port: Port,
     output: Output,
@@ -118,6 +120,7 @@ def record(
         float | None, typer.Option(help="How long to record the sensor. By default, until Ctrl-C.")
     ] = None,
     *,
+    stages: Any,
     options: Any,
 ) -> None:
     """Save a board's packets, for `detect` and `decode`."""
@@ -128,6 +131,7 @@ def record(
             port,
             output,
             source,
+            stages=stages,
             model=model,
             design=design,
             options=options,

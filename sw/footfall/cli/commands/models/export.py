@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal
 import typer
 
 from footfall.cli.options import Board, Design, Model, with_all_options
+from footfall.cli.stages import with_counter_options
 from footfall.events.options import WordFormat
 
 
 @with_all_options
+@with_counter_options
 def command(
     to: Annotated[
         Literal["onnx", "qonnx", "verilog", "hls"],
@@ -26,9 +28,19 @@ def command(
         typer.Option(help="The sensor words that the Verilog core takes."),
     ] = "evt2",
     *,
+    stages: Any,
     options: Any,
 ) -> None:
     """Write a model for other tools. A Verilog core comes out of reset with the options here."""
     from footfall.api.exporting import export
 
-    export(to, output, model=model, design=design, board=board, words=words, options=options)
+    export(
+        to,
+        output,
+        model=model,
+        design=design,
+        board=board,
+        words=words,
+        options=options,
+        stages=stages,
+    )
