@@ -194,8 +194,9 @@ def test_a_file_gives_its_events_with_no_option(name, tmp_path):
 
 
 def refiring():
-    """Milliseconds at five events a tick, where half of the pixels fire again a tick later."""
-    t, place = np.arange(6000) // 5, np.arange(6000) % 5 + np.arange(6000) // 10 * 5
+    """Milliseconds at five events a tick, where each pixel fires again a tick later."""
+    n = np.arange(20_000)
+    t, place = n // 5, n % 5 + n // 10 * 5
     return {"t": t, "x": place % 346, "y": place // 346, "p": t % 2}
 
 
@@ -210,6 +211,10 @@ REFUSED = {
         "ms or us",
     ),
     "brief milliseconds": (arrays(t=T // 1000, width=346, height=260), "ms or us.*--time-unit"),
+    "longer milliseconds": (
+        arrays(t=np.arange(9000) // 30, x=np.tile(X, 3), y=np.tile(Y, 3), p=np.tile(P, 3)),
+        "ms or us",
+    ),
     "refiring milliseconds": (arrays(**refiring()), "ms or us.*--time-unit"),
     "dates in milliseconds": (arrays(t=T + 1_700_000_000_000), "ms or us.*--time-unit"),
     "nanoseconds of a camera": (arrays(t=T * 1000), "us or ns.*--time-unit"),

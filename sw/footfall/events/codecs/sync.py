@@ -112,7 +112,8 @@ class WordAligner:
         """The words so far. A doubtful one waits for those after it, unless told to `decide`."""
         if len(self._held):
             data = np.concatenate([self._held, data])
-        size, parts = self._word.itemsize, []
+        size = self._word.itemsize
+        parts: list[NDArray[np.uint8]] = []
         while True:
             whole = data[: len(data) - len(data) % size]
             clean = _clean_words(whole.view(self._head), self._shape, self._patterns, self._state)

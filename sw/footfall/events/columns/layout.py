@@ -17,7 +17,13 @@ from footfall.events.columns.names import (
     role_of,
     size_in_names,
 )
-from footfall.events.columns.units import check_microseconds, check_precision, find_unit, unit_note
+from footfall.events.columns.units import (
+    check_microseconds,
+    check_precision,
+    find_unit,
+    lasting_long_enough,
+    unit_note,
+)
 from footfall.events.errors import InputError
 from footfall.events.options import US_PER_UNIT, ReadOptions
 from footfall.events.source import Damage, Reading, Source
@@ -63,7 +69,6 @@ class Layout:
         size: Size | None = None,
         unit: str | None = None,
         likely_us: bool = False,
-        whole_file: bool = False,
     ) -> "Layout":
         """From the options, else the columns' `names` if they have any, else a `sample` of rows.
 
@@ -84,7 +89,7 @@ class Layout:
             units = [options.time_unit or roles.units[0] or unit or ""]
         if inferred := not units[0]:
             pixels = x.astype(np.float64) + 65536 * y.astype(np.float64)
-            units = [find_unit(t, pixels, whole_file=whole_file, likely_us=likely_us)]
+            units = [find_unit(t, pixels, likely_us=likely_us)]
             notes += filter(None, [unit_note(t, units[0])])
         check_precision(t, units[0])
         _check_pixels(x, y)
@@ -143,7 +148,11 @@ class Layout:
             "axes_known": self.axes_known,
             "notes": self.notes,
         }
-        return Source(format=format, blocks=blocks, **details | more)
+
+        def checked(reading: Reading) -> Iterator[Events]:
+            return lasting_long_enough(blocks(reading)) if self.assumed_us else blocks(reading)
+
+        return Source(format=format, blocks=checked, **details | more)
 
 
 def checked_events(events: Events, damage: Damage) -> Events:
@@ -167,11 +176,8 @@ def column_source(
     """A source for any container that can give its columns `chunk_events` rows at a time."""
     layout = Layout(size=size)
     if sample := sample or next(rows(Reading(SAMPLE_ROWS)), None):
-        whole_file = len(sample[0]) < SAMPLE_ROWS
         sample = [column[:SAMPLE_ROWS] for column in sample]
-        layout = Layout.of(
-            names, sample, options, size=size, unit=unit, likely_us=likely_us, whole_file=whole_file
-        )
+        layout = Layout.of(names, sample, options, size=size, unit=unit, likely_us=likely_us)
     layout = replace(layout, offset_us=offset_us)
 
     def blocks(reading: Reading) -> Iterator[Events]:

@@ -1,19 +1,22 @@
 """The unit of times that come with none, given that cameras count whole microseconds."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from footfall.events.arrays import Events
 from footfall.events.errors import InputError
 from footfall.events.options import US_PER_UNIT
 
 _MOST_PER_US = 50
+_BRIEF_TICKS = 2000
 _SLOW_HZ = 2000
 _RECENT_DATES_S = 1.3e9, 2.1e9
 
 
-def find_unit(t: NDArray[Any], pixels: NDArray[Any], *, whole_file: bool, likely_us: bool) -> str:
+def find_unit(t: NDArray[Any], pixels: NDArray[Any], *, likely_us: bool) -> str:
     """From the first times, and a number for the pixel of each. Raises `InputError` if unclear.
 
     `likely_us` is for a layout that is in microseconds by convention.
@@ -38,7 +41,7 @@ def find_unit(t: NDArray[Any], pixels: NDArray[Any], *, whole_file: bool, likely
             f"its times, such as {middle:.0f}, are dates rounded to a second or more, so the "
             "events cannot be timed. Save them again as 64-bit numbers, with their fractions."
         )
-    dense = len(t) > _MOST_PER_US * span or (whole_file and 500 <= len(t) > 2 * span < 2000)
+    dense = len(t) > _MOST_PER_US * span
     if len(steps) and (dense or (2 * len(t) > span and _refires(t, pixels[finite]))):
         raise unclear_unit(t, "ms or us")
     if not likely_us and low_s <= middle / 1e3 <= high_s:
@@ -95,6 +98,16 @@ def check_microseconds(t: NDArray[Any], *, density: bool) -> None:
         raise unclear_unit(t[t % 1 > 0], "s, ms or us")
     if density and 0 < _MOST_PER_US * (float(t[-1]) - float(t[0])) < len(t) - _MOST_PER_US:
         raise unclear_unit(t, "ms or us")
+
+
+def lasting_long_enough(blocks: Iterator[Events]) -> Iterator[Events]:
+    """The same events, but refused if many of them, taken for microseconds, are over at once."""
+    count, ends = 0, np.empty(0, np.int64)
+    for block in filter(len, blocks):
+        count, ends = count + len(block), np.array([ends[0] if count else block.t[0], block.t[-1]])
+        yield block
+    if count >= 500 and 0 < int(ends[1]) - int(ends[0]) < min(_BRIEF_TICKS, count // 2):
+        raise unclear_unit(ends, "ms or us")
 
 
 def check_precision(t: NDArray[Any], unit: str) -> None:

@@ -56,7 +56,6 @@ class _Table:
             options,
             size=preamble.size,
             unit=preamble.unit,
-            whole_file=len(lines) < SAMPLE_ROWS,
         )
         self._schema: dict[str, Any] = {str(i): pl.String for i in range(preamble.width)}
         for role, place in enumerate(self.layout.places):
