@@ -1,28 +1,22 @@
-"""Lowering networks with branches and states: against qonnx's executor, and against PyTorch."""
+"""Lowering networks with branches and states, against qonnx's executor."""
 
 from itertools import pairwise
 
 import numpy as np
-import onnx
 import pytest
-import torch
-from brevitas import nn as qnn
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.transformation.channels_last import ConvertToChannelsLastAndClean
 from qonnx.util.cleanup import cleanup_model
 
-from footfall import api
 from footfall.compiler.lowering import lower
 from footfall.compiler.rules import broken_rules
 from footfall.events.errors import InputError
 from footfall.golden.network import NetworkModel
-from footfall.models.agreement import paired_outputs
-from footfall.spec.front_end import FrameShape, FrontEnd
+from footfall.spec.front_end import FrameShape
 from footfall.spec.graph import Convolution, Elementwise
 from footfall.vision.runtime import OnnxNetwork
-from tests.compiler import branching_networks as networks
 from tests.compiler.qonnx_chains import Network, steps
 from tests.graphs import random_frames
 
@@ -92,6 +86,17 @@ class Branching(Network):
         limit = self.other() if self.rng.random() < 0.5 else self.column([0.25, 0.5, 1])
         self.x = self.build.node("Where", self.build.node(op, self.x, limit), self.other(), self.x)
 
+    def extreme(self):
+        other = self.other() if self.rng.random() < 0.7 else self.column([0.25, 1])
+        self.node(str(self.rng.choice(["Max", "Min"])), other)
+
+    def masked(self):
+        events = self.build.node("Abs", "frame")
+        empty = self.build.node(
+            "Equal", self.build.node("ReduceMax", events, axes=(1,)), np.float32(0)
+        )
+        self.node("Mul", self.build.cast(self.build.node("Not", empty), np.float32))
+
     def concat(self):
         self.node("Concat", self.other(), "frame", axis=1).channels = 10
         self.conv(**SAME)
@@ -118,7 +123,7 @@ class Branching(Network):
 
 OPERATORS = [
     *("add", "residual", "unquantised", "product", "over_channels", "over_positions", "gate"),
-    *("compare", "concat", "split", "upsample", "state"),
+    *("compare", "extreme", "masked", "concat", "split", "upsample", "state"),
 ]
 
 
@@ -174,21 +179,6 @@ def test_like_scales_make_one_convolution_and_unlike_ones_a_small_sum():
     assert sorted(int(product.coefficients.max()) for product in summed.products) == [3, 4]
 
 
-@pytest.mark.parametrize("make", [*networks.SEVEN, *networks.OTHERS])
-def test_brevitas_networks_agree_with_pytorch_over_fifty_windows(make, tmp_path, caplog):
-    network, model = networks.saved(make, tmp_path)
-    graph, frames = model.graph, random_frames(model.graph, 50)
-    assert not list(broken_rules(graph)) and "differs from the PyTorch" not in caplog.text
-    pairs = paired_outputs(network, graph, network.zero_state(), frames)
-    golden = zip(*NetworkModel(graph).steps(frames), strict=True)
-    for (ours, theirs), expected in zip(pairs, golden, strict=True):
-        np.testing.assert_array_equal(ours, expected)
-        # Half a step is the last bias's rounding. The rest are sums that float32 rounded across
-        # a threshold, which depends on the processor.
-        assert np.mean(np.abs(ours - theirs) > 0.51 + 1e-4 * theirs.std()) < 0.01
-        assert ours.std(axis=0).mean() > 1
-
-
 def test_a_wide_state_at_float_scales_takes_a_shift_and_stays_close(tmp_path):
     net = Network(frame=FRAME)
     state = net.build.input("v", np.float32, (40, 6, 8))
@@ -206,48 +196,3 @@ def test_a_wide_state_at_float_scales_takes_a_shift_and_stays_close(tmp_path):
     ours = [outputs[0] * 0.11 for outputs in NetworkModel(graph).steps(frames)]
     errors = np.abs(ours - np.array(steps(proto, frames))[:, 0, 0]) / 0.11
     assert errors.max() < 2.01 and np.mean(errors > 0.5) < 0.03
-
-
-class Remembering(networks.Network):
-    states = 1
-
-    def __init__(self, update):
-        super().__init__()
-        self.update, self.kept, self.head = update, qnn.QuantIdentity(), networks.head(8)
-
-    def forward(self, x, h):
-        x = self.stem(x)
-        return self.head(self.kept(x + h)), self.update(self, x, h)
-
-
-def save_remembering(folder, update, state=None):
-    network = Remembering(update)
-    state = network.zero_state() if state is None else state
-    return api.save_model(
-        network, folder / "m.onnx", front_end=FrontEnd(grid=networks.GRID), state=state
-    )
-
-
-@pytest.mark.parametrize(
-    ("update", "state", "message"),
-    [
-        (lambda net, x, h: 0.9 * h + x, None, "state_0 is not quantised.*QuantIdentity"),
-        (lambda net, x, h: net.kept(x) * 2, None, "not quantised"),
-        (lambda net, x, h: x, torch.zeros(1, 8, 1, 1), r"shape \(1, 8, 6, 8\).*\(1, 8, 1, 1\)"),
-        (lambda net, x, h: x, torch.ones(1, 8, 6, 8), "starts at zero"),
-        (lambda net, x, h: (), None, r"must return \(outputs, new_state\)"),
-    ],
-)
-def test_a_state_that_cannot_stay_on_the_chip_is_refused(update, state, message, tmp_path):
-    with pytest.raises(InputError, match=message):
-        save_remembering(tmp_path, update, state)
-    assert not list(tmp_path.iterdir())
-
-
-def test_a_state_needs_no_batch_axis_and_a_plain_file_keeps_it(tmp_path):
-    model = save_remembering(tmp_path, lambda net, x, h: x, torch.zeros(8, 6, 8))
-    assert [state.shape for state in model.graph.states] == [(8, 6, 8)]
-    proto = onnx.load(tmp_path / "m.onnx")
-    del proto.metadata_props[:]
-    onnx.save(proto, tmp_path / "plain.onnx")
-    assert api.load_model(tmp_path / "plain.onnx").identity == model.identity

@@ -30,6 +30,14 @@ def test_random_graphs_equal_the_golden_model(make, seed):
     assert_equal(graph, random_frames(graph, 4, seed))
 
 
+def test_terms_of_unlike_kernels_are_joined_in_one_int8_kernel():
+    net = Chain(0, (2, 6, 7), unsigned(3))
+    beside = [net.term(8, 1)]
+    graph = net.conv(6, 1).conv(8, 3, padding=1, beside=beside, shift=True).graph
+    assert_equal(graph, random_frames(graph, 2))
+    assert [node.op_type for node in to_onnx(graph).graph.node].count("QLinearConv") == 1
+
+
 def test_a_network_of_shifts_runs_in_int8_kernels():
     graph = yolo_shaped().graph
     assert_equal(graph, random_frames(graph, 4))

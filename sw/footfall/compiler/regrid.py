@@ -37,21 +37,19 @@ def resized(graph: Graph, grid: Size) -> Graph:
     for fault in broken_rules(graph):
         raise InputError(f"There, the layer {fault}. {_REMEDY}")
     for layer in graph.layers:
-        for name in layer.sources if isinstance(layer, Elementwise) else ():
-            sides = (
-                old[name],
-                old[name].repeats(old[layer.name]),
-                new[name].repeats(new[layer.name]),
-            )
-            kept = [
-                (a == 1 and b == 1) or r == s
-                for (a, r, s), b in zip(zip(*sides, strict=True), new[name], strict=True)
-            ]
-            if not all(kept):
-                raise InputError(
-                    f"There, the maps that {layer.name} joins differ in size. {_REMEDY}"
-                )
+        if isinstance(layer, Elementwise) and not _repeats_alike(layer, old, new):
+            raise InputError(f"There, the maps that {layer.name} joins differ in size. {_REMEDY}")
     return graph
+
+
+def _repeats_alike(layer: Elementwise, old: dict[str, Shape], new: dict[str, Shape]) -> bool:
+    """Whether each factor is still broadcast, or still upsampled by as much."""
+    for name in layer.sources:
+        is_broadcast = np.maximum(old[name], new[name]) == 1
+        alike = np.equal(old[name].repeats(old[layer.name]), new[name].repeats(new[layer.name]))
+        if not (is_broadcast | alike).all():
+            return False
+    return True
 
 
 def _resized(

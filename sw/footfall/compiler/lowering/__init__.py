@@ -1,11 +1,13 @@
 """From a QONNX network to the integer graph."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import onnx
 
 from footfall.compiler.lowering.chain import Chain
+from footfall.compiler.lowering.coefficients import LARGEST
 from footfall.compiler.lowering.defaults import assumptions, front_end_for, head_for
 from footfall.compiler.lowering.draft import Draft
 from footfall.compiler.lowering.layout import Layout
@@ -18,12 +20,24 @@ from footfall.compiler.lowering.transfer import Transfer
 from footfall.compiler.lowering.values import Value
 from footfall.events.errors import InputError
 from footfall.spec.front_end import FrameShape
-from footfall.spec.graph import FRAME, Graph, Levels, Output, Shape, State, Tensor
+from footfall.spec.graph import (
+    FRAME,
+    SUM_BITS,
+    WIDE_BITS,
+    Graph,
+    Levels,
+    Output,
+    Shape,
+    State,
+    Tensor,
+)
 
 __all__ = ["assumptions", "front_end_for", "head_for", "lower"]
 
 MAX_CHANNELS = 4096
 MAX_MACS = 1 << 34
+
+_UNLIKE = 16
 
 
 def lower(proto: onnx.ModelProto, frame: FrameShape, *, raw: bool = False) -> Graph:
@@ -98,7 +112,23 @@ class _Lowering:
                     states.append(
                         State(name=name, shape=value.shape, levels=one.levels, update=update)
                     )
-        return self._draft.graph(outputs, states)
+        return self._draft.graph(outputs if raw else self._in_like_units(outputs), states)
+
+    def _in_like_units(self, outputs: list[Output]) -> list[Output]:
+        """A head's gains share one shift, so a scale far coarser than another is multiplied up."""
+        tensors = [self._draft.tensors[output.source] for output in outputs]
+        scales = [
+            n for n, one in enumerate(tensors) if one.shape.channels == tensors[0].shape.channels
+        ]
+        finest, alike = min(outputs[n].scale for n in scales), list(outputs)
+        for n in scales:
+            output, levels = outputs[n], tensors[n].levels
+            room = (1 << SUM_BITS - 1) // max(levels.magnitude, 1)
+            times = min(int(output.scale / finest), LARGEST, room)
+            if times >= _UNLIKE and levels.bits <= WIDE_BITS:
+                source = self._draft.add(self._draft.multiple_of(output.source, times))
+                alike[n] = replace(output, source=source, scale=output.scale / times)
+        return alike
 
     def _node(self, entry: onnx.NodeProto) -> Node:
         return Node(entry, self._constants, self._types, self._model.opset_import[0])

@@ -193,7 +193,7 @@ class Chain:
             return chain.source, unit
         layer = self._scaled(chain._open_layer, sign)
         bias = layer.bias + transfer.offset[:, 0] / unit
-        if (errors := np.abs(bias - np.rint(bias))).max() > 0.01 and (errors * unit).max() > 1e-6:
+        if (errors := np.abs(bias - np.rint(bias))).max() > 0.01 and (errors * unit).max() > 1e-4:
             logging.getLogger(__name__).warning(
                 "The bias of %r is rounded to a whole step of its output, which moves the "
                 "output by at most %.2g. With bias_quant=Int32Bias it would be exact.",

@@ -59,12 +59,18 @@ class Draft:
 
         A pool suits the tools that take only chains, but would widen the chip's array to a state.
         """
-        (shape, levels), name = self.tensors[source], f"{label(source)}_levels"
-        if levels.narrow and not self._has_state:
-            return Pool(name=name, source=source, reduce="max", kernel=(1, 1), stride=(1, 1))
-        product = Product(coefficients=np.ones(shape.channels, np.int16), factors=(source,))
+        if self._has_state or not self.tensors[source].levels.narrow:
+            return self.multiple_of(source, 1)
+        name = f"{label(source)}_levels"
+        return Pool(name=name, source=source, reduce="max", kernel=(1, 1), stride=(1, 1))
+
+    def multiple_of(self, source: str, times: int) -> Elementwise:
+        shape = self.tensors[source].shape
+        product = Product(coefficients=np.full(shape.channels, times, np.int16), factors=(source,))
         bias = np.zeros(shape.channels, np.int32)
-        return Elementwise(name=name, shape=shape, products=(product,), bias=bias)
+        return Elementwise(
+            name=f"{label(source)}_levels", shape=shape, products=(product,), bias=bias
+        )
 
     def mixing(self, source: str, matrix: Array) -> Term:
         """A term whose channels are `matrix` times those of a narrow tensor."""

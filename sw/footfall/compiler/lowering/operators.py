@@ -42,7 +42,7 @@ def outputs_of(node: Node, inputs: list[Value]) -> list[Value]:
     """`inputs` are those that depend on the frame or a state."""
     if node.op in _PICKS:
         return _picked(node, *inputs)
-    if len(inputs) > 1 and node.op not in {*_PAIRS, "Concat", "Where"}:
+    if len(inputs) > 1 and node.op not in {*_PAIRS, "Concat", "Where", "Max", "Min"}:
         raise UnsupportedError(
             "it takes two tensors that depend on the frame. Only adding, subtracting, multiplying, "
             "comparing and concatenating can. Use static weights and scales, in eval mode."
@@ -80,7 +80,7 @@ def _compare(node: Node, value: Value, other: Value | None = None) -> Value:
 def _where(node: Node, *values: Value) -> Value:
     if node.position:
         raise UnsupportedError("its condition is a constant. Multiply by one for each channel.")
-    condition, *given = values
+    condition, given = values[0].for_several_readers(), list(values[1:])
     branches = []
     for index, mask in ((1, condition), (2, condition.apply(_NOT))):
         if node.is_constant(index):
@@ -89,6 +89,33 @@ def _where(node: Node, *values: Value) -> Value:
         else:
             branches.append(mask.combined(given.pop(0), Sum.times, node.name))
     return branches[0].combined(branches[1], Sum.plus, node.name)
+
+
+def _extreme(node: Node, value: Value, other: Value | None = None) -> Value:
+    """The larger of `a` and `b` is `a + (b - a) * (b > a)`."""
+    if node.has(2):
+        raise UnsupportedError("it takes over two inputs. Compare them in pairs.")
+    if not other:
+        value, choose = _broadcast(node, value), np.maximum if node.op == "Max" else np.minimum
+        limit = value.layout.per_channel(node.values(1 - node.position))
+        return value.apply(Step(lambda x: choose(x, limit)))
+    gap = other.combined(value, _PAIRS["Sub"], node.name).for_several_readers()
+    zeros = np.zeros((gap.shape.channels, 1), np.float32)
+    wins = (gap if node.op == "Max" else gap.apply(_NEGATED)).quantise(
+        comparison(zeros, or_equal=False)
+    )
+    return value.combined(gap.combined(wins, Sum.times, node.name), Sum.plus, node.name)
+
+
+def _of_magnitudes(node: Node, value: Value) -> Value:
+    """`abs(x)` and `x == 0`, with which masks are written, where `x` is never negative."""
+    is_abs = node.op == "Abs"
+    if value.can_be_negative or (not is_abs and node.values(1 - node.position).any()):
+        raise UnsupportedError(
+            "it falls and rises again, which thresholds cannot do. Compare with > or <."
+        )
+    zeros = np.zeros((value.shape.channels, 1), np.float32)
+    return value if is_abs else value.apply(_NEGATED).quantise(comparison(zeros, or_equal=True))
 
 
 def _cast(node: Node, value: Value) -> Value:
@@ -221,6 +248,8 @@ OPERATORS: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(["MaxPool", "AveragePool"], _pool),
     **dict.fromkeys(["GlobalMaxPool", "GlobalAveragePool"], _reduction),
     **dict.fromkeys(["ReduceMax", "ReduceMean", "ReduceSum"], _reduction),
+    **dict.fromkeys(["Max", "Min"], _extreme),
+    **dict.fromkeys(["Abs", "Equal"], _of_magnitudes),
     "Not": lambda _, value: value.apply(_NOT),
     "Where": _where,
     "Cast": _cast,

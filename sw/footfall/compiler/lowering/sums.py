@@ -40,6 +40,8 @@ MAX_PRODUCTS = 8
 _WORST_ERROR = 2.0**-12
 _EXACT_SHIFT, _TOLERABLE_SHIFT = 2.0**-18, 2.0**-5
 """Errors in steps of the output. The second is taken to spare a large table of thresholds."""
+_LIKE_UNITS = 64
+"""A head's 16-bit gains are exact enough for channels whose units differ by this factor."""
 _LARGE_TABLE = 8192
 """Thresholds in a layer: those of 32 channels of 8 bits, which fill a dozen block RAMs."""
 
@@ -199,7 +201,8 @@ class Sum:
     def finish(self) -> Chain:
         """As `chain`, in units fine enough for a head's gains and for a bias to be rounded."""
         self._check()
-        if self.steps or self.merged:
+        units = self.merged.transfer.scale if self.merged else np.array([0, 1])
+        if self.steps or units.max() <= _LIKE_UNITS * units.min():
             return self.chain
         multiples = self._closest(SUM_BITS)
         _, rest = split_offset(self.offset, multiples.unit)
@@ -233,7 +236,7 @@ class Sum:
     def _check(self, *, constant: bool = False) -> None:
         if self.curves:
             raise UnsupportedError(
-                f"{self.name!r} adds or multiplies a curve that is not quantised, such as a plain "
+                f"{self.name!r} works on a curve that is not quantised, such as a plain "
                 "sigmoid, tanh, ReLU or SiLU. Put a QuantIdentity after the curve, or use "
                 "QuantSigmoid, QuantTanh or QuantReLU."
             )

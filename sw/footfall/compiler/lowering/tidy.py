@@ -29,13 +29,12 @@ _REMEDIES = {
     "ConvTranspose DepthToSpace": "Use interpolate with mode='nearest', then a convolution.",
     "SpaceToDepth": "Use a convolution with a stride.",
     "Softmax LogSoftmax ArgMax": "End with raw logits: the head turns them into scores.",
-    "HardSwish Gelu Mish Erf Abs": "Thresholds need a curve that only rises. Use QuantReLU.",
+    "HardSwish Gelu Mish Erf": "Thresholds need a curve that only rises. Use QuantReLU.",
     "InstanceNormalization LayerNormalization GroupNormalization": "Use BatchNorm2d.",
     "QuantizeLinear DequantizeLinear QLinearConv ConvInteger": "Export with export_qonnx.",
     "LSTM GRU RNN QuantLSTMCell Loop Scan If": (
         "Write one step with convolutions, and give save_model its state."
     ),
-    "Equal": "Compare with > or <.",
     "Round Floor Ceil Sign": "Use QuantIdentity.",
     "FloatQuant": "Use an integer quantiser.",
 }

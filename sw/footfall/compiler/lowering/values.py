@@ -50,6 +50,10 @@ class Value:
         edges = accumulate((piece.shape.channels for piece in self.pieces), initial=0)
         return zip(self.pieces, (slice(*pair) for pair in pairwise(edges)), strict=True)
 
+    @property
+    def can_be_negative(self) -> bool:
+        return any(_chain(piece).can_be_negative for piece in self.pieces)
+
     def unpadded(self) -> "Value":
         if any(self.padding):
             raise UnsupportedError(
@@ -131,15 +135,14 @@ class Value:
         return results
 
     def max_pooled(self, pool: Pool) -> list[Piece]:
-        chains = [piece if isinstance(piece, Chain) else piece.chain for piece in self.pieces]
-        if any(self.padding) and any(chain.can_be_negative for chain in chains):
+        if any(self.padding) and self.can_be_negative:
             raise UnsupportedError(
                 "zeros pad values that can be negative. Use MaxPool2d's padding."
             )
         pool = replace(pool, padding=self.padded_by(pool.padding))
         if (np.array(pool.padding) >= pool.kernel * 2).any():
             raise UnsupportedError("its padding is as large as its kernel. Pad less.")
-        return [chain.max_pool(pool) for chain in chains]
+        return [_chain(piece).max_pool(pool) for piece in self.pieces]
 
     def sum_pooled(self, pool: Pool, divisor: int) -> list[Piece]:
         pool = replace(pool, padding=self.padded_by(pool.padding))
@@ -165,6 +168,10 @@ class Value:
     def _keep_padding(self, function: Callable[[Array], Array]) -> None:
         if any(self.padding) and function(np.zeros((self.shape.channels, 1), np.float32)).any():
             raise UnsupportedError("it changes the zeros that pad its input. Pad after it.")
+
+
+def _chain(piece: Piece) -> Chain:
+    return piece if isinstance(piece, Chain) else piece.chain
 
 
 def _parts(piece: Piece) -> list[Chain]:
