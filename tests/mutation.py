@@ -41,7 +41,7 @@ def pytest(tree, *arguments):
     variables = {"PYTHONDONTWRITEBYTECODE": "1", "OMP_NUM_THREADS": "1"}
     variables["PYTHONPATH"] = os.pathsep.join(str(tree / portion) for portion in PORTIONS)
     return subprocess.run(
-        [sys.executable, "-m", "pytest", "-qx", "--tb=line", "-p", "no:warnings", *arguments],
+        [sys.executable, "-m", "pytest", "-qx", "--tb=line", "--disable-warnings", *arguments],
         cwd=tree,
         env=os.environ | variables,
         capture_output=True,

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -139,6 +140,30 @@ def branching(seed, operators):
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_each_operator_equals_the_executor(operator):
     assert_equals_the_executor(branching(1, ["residual", operator]))
+
+
+def two_maps():
+    """A network at one quantised map, and the name of another at an unlike scale."""
+    net = Network(frame=FRAME)
+    other = net.conv(**SAME).quant(0.25, 8).node("Mul", 0.75).x
+    return net.at(("frame", 2)).conv(**SAME).quant(1.5, 4), other
+
+
+@pytest.mark.parametrize("op", ["Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Max", "Min"])
+@pytest.mark.parametrize("against", ["tensor", "constant", "constant first"])
+def test_comparisons_break_ties_as_the_executor_does(op, against):
+    net, other = two_maps()
+    inputs = [net.x, other if against == "tensor" else np.float32(1.5)]
+    net.x = net.build.node(op, *inputs[:: -1 if against == "constant first" else 1])
+    assert_equals_the_executor(net.node("Cast", to=onnx.TensorProto.FLOAT).quant(2**-4, 8).proto)
+
+
+def test_a_sum_with_no_quantiser_can_be_split_and_convolved():
+    net, other = two_maps()
+    net.node("Add", other).node("Add", 0.375).conv(4, 1).node(
+        "Mul", np.float32([[[1]], [[2]], [[3]], [[5]]])
+    )
+    assert_equals_the_executor(net.node("Slice", *np.int64([[1], [4], [1]])).quant(1, 8).proto)
 
 
 @given(st.integers(0, 99_999), st.lists(st.sampled_from(OPERATORS), min_size=2, max_size=5))

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from footfall.compiler.regrid import resized
 from footfall.compiler.rules import broken_rules
 from footfall.compiler.stateless import without_states
 from footfall.compiler.variants import coarser_grids, on_grid, without_memory
+from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.golden.network import NetworkModel
 from footfall.models.agreement import paired_outputs
@@ -18,7 +20,7 @@ from footfall.spec.heads import RawHead
 from footfall.vision.runtime import OnnxNetwork
 from tests.branching_graphs import OPERATORS, branching_graph
 from tests.compiler import branching_networks as networks
-from tests.graphs import U4, Chain, random_frames, random_model
+from tests.graphs import U4, Chain, random_frames, random_model, unsigned
 
 REMEMBERING = ["gated", "recurrent", "spiking", "counter", "delay"]
 
@@ -81,6 +83,13 @@ def test_on_another_grid_a_model_is_its_network_on_that_grid(make, grid, tmp_pat
         # An average's thresholds are scaled from whole sums, so one can move by a few.
         assert np.mean(np.abs(ours - theirs) > 0.51) < (0.3 if make == "attention" else 0.01)
         assert np.abs(ours - theirs).mean() < 0.05 * theirs.std()
+
+
+def test_a_global_average_stays_an_average():
+    graph = Chain(0, (2, 4, 6), U4).pool("sum", out=unsigned(6)).graph
+    (frame,) = random_frames(graph, 1)
+    larger = NetworkModel(resized(graph, Size(18, 8))).run(np.tile(frame, (1, 2, 3)))
+    np.testing.assert_array_equal(larger, NetworkModel(graph).run(frame))
 
 
 def test_a_state_of_one_value_stays_one_value():
