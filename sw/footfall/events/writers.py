@@ -20,6 +20,9 @@ from footfall.events.errors import InputError
 from footfall.events.source import GreyFrame
 from footfall.system.output import whole_file
 
+_BLOCK_BYTES = 1 << 18
+"""The system writes a large block for about half as much a byte as a chunk's short columns."""
+
 
 class RecordingWriter:
     """Takes a recording piece by piece. Only `.npz` keeps grey frames and `signal`."""
@@ -89,7 +92,9 @@ class _NpzWriter(RecordingWriter):
         # Beside the output, because the system's temporary folder may be small or in memory.
         is_file = Path(stream.name).is_file()
         folder = Path(stream.name).parent if is_file else None
-        self._scratch = lambda: stack.enter_context(TemporaryFile(dir=folder))  # noqa: SIM115
+        self._scratch = lambda: stack.enter_context(
+            TemporaryFile(buffering=_BLOCK_BYTES, dir=folder)
+        )  # noqa: SIM115
         self._compress, self._file = compress, stream if is_file else self._scratch()
         self._archive = stack.enter_context(zipfile.ZipFile(self._file, "w"))
         # With the size first, a reader knows the file for ours, and so its unit of time.
@@ -141,7 +146,7 @@ class _NpzWriter(RecordingWriter):
 
 def _move(scratch: IO[bytes], target: IO[bytes]) -> None:
     scratch.seek(0)
-    shutil.copyfileobj(scratch, target, 1 << 18)
+    shutil.copyfileobj(scratch, target, _BLOCK_BYTES)
     scratch.close()
 
 
