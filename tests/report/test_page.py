@@ -202,7 +202,8 @@ def test_a_long_report_has_the_counts_ids_and_times_of_detect(long_run, tab):
         key=lambda p: p[1],
     )
     chart.click(position={"x": x, "y": y})
-    assert f"window={data['peaks']['events'] + 1}" in tab.url and in_view(tab)
+    timeline, window = data["timeline"], int(tab.url.split("window=")[1]) - 1
+    assert timeline["events"][window // timeline["run"]] == max(timeline["events"]) and in_view(tab)
 
 
 @pytest.mark.usefixtures("blocks")

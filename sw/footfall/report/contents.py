@@ -146,7 +146,8 @@ class Contents:
         hot_pixels = run.settings.hot_pixels if isinstance(run, EventRun) else None
         text = json.dumps(vars(view) | {"hot_pixels": hot_pixels})
         lines = [Line.of(ends, view) for ends in pipeline.stages.count_lines]
-        counters = [LineCounter(line, main_classes(pipeline.classes)) for line in lines]
+        people = main_classes(pipeline.classes)
+        counters = [LineCounter(line, people, from_restart=True) for line in lines]
         return self._views.setdefault(text, len(self._views)), counters
 
     def _moment(self, each: Described, view: int) -> Moment:
@@ -178,11 +179,10 @@ class Contents:
 
     def _count(self, moment: Moment, result: Result, counters: list[LineCounter]) -> bool:
         """Whether anyone crossed a line in this window."""
-        boxes, crossed = [box for box in result.boxes or () if box.score >= self._least], []
+        boxes = tuple(box for box in result.boxes or () if box.score >= self._least)
+        shown, crossed = replace(result, boxes=boxes), []
         for number, (line, counter) in enumerate(zip(self._lines, counters, strict=True)):
-            steps = zip(
-                ("forward", "backward"), counter.totals, counter.feed_boxes(boxes), strict=True
-            )
+            steps = zip(("forward", "backward"), counter.totals, counter.feed(shown), strict=True)
             for way in (way for way, before, after in steps for _ in range(after - before)):
                 line[way] += 1
                 crossed.append(number)
