@@ -84,13 +84,11 @@ def _rows(name: str) -> Iterator[Row]:
             cleaned, {n: x[None].astype(np.float32) for n, x in zip(names, given, strict=True)}
         )
 
-    ours, peer = (
-        seconds(partial(OnnxNetwork(graph).step, state=graph.zero_state)),
-        seconds(float_network(graph)),
-    )
-    yield Row("Network, ONNX Runtime", name, 1, "frames", ours, "the same in float", peer)
-    ours, peer = seconds(NetworkModel(graph).run, 50), seconds(execute, 3)
-    yield Row("Network, golden", name, 1, "frames", ours, "qonnx executor", peer)
+    peer = seconds(float_network(graph))
+    for label, kind in (("ONNX Runtime", OnnxNetwork), ("golden", NetworkModel)):
+        ours = seconds(partial(kind(graph).step, state=graph.zero_state))
+        yield Row(f"Network, {label}", name, 1, "frames", ours, "the same in float", peer)
+    yield Row("Network, golden", name, 1, "frames", ours, "qonnx executor", seconds(execute, 3))
     ours, peer = cpu_seconds(partial(lower, proto, model.front_end.frame)), cpu_seconds(clean)
     yield Row("Lowering, uncached", name, 1, "models", ours, "qonnx clean-up alone", peer)
 

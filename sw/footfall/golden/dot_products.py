@@ -4,7 +4,7 @@ An int8 kernel of general use widens each pair of products to 32 bits. Products 
 gather in 16 for a hundred steps, which halves the multiplications.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,9 +19,6 @@ from footfall.spec.graph import Convolution, Elementwise, Graph, Tensor, Term, T
 
 _POSITIONS, _CHANNELS = 6, 16
 """A tile of sums. Its twelve vectors fit AVX2's sixteen registers."""
-
-_BLOCK = 8 * _POSITIONS
-"""The positions whose sums stay in the first-level cache until they are rounded."""
 
 _STEP = 4
 """The bytes of a patch that meet a tile's weights at a time."""
@@ -70,49 +67,64 @@ def beats_int8_kernels(graph: Graph) -> bool:
 
 
 def run_length(term: Term, source: Tensor) -> int:
-    """For how many steps 16 bits hold a term's sums, or 0 if `ByteTerm` does not suit it."""
+    """For how many steps 16 bits hold a term's sums, or 0 if `ByteConvolution` does not suit it."""
     largest = int(np.abs(term.weights).max(initial=1))
     top = max(source.levels.high, 1) - min(source.levels.low, 0)
     run = ((1 << 15) - 1) // (2 * largest * top)
     return run if run >= _LEAST_RUN and largest < 128 and not term.depthwise else 0
 
 
-class ByteTerm:
-    """Its input is unsigned: each value plus a zero point, whose share is taken off again."""
+class ByteConvolution:
+    """Its inputs are unsigned: each value plus a zero point, whose share the bias takes off."""
 
-    def __init__(self, term: Term, source: Tensor) -> None:
-        zero, padded = max(-source.levels.low, 0), source.shape.padded(term.padding)
-        channels, height, width = source.shape.under(term)
-        self._shape = height, width, channels
+    def __init__(self, layer: Convolution, tensors: Mapping[str, Tensor]) -> None:
+        self._shape = channels, height, width = tensors[layer.name].shape
+        self._room = height * width + -height * width % _POSITIONS, channels + -channels % _CHANNELS
+        self._terms: list[tuple[str, Any]] = []
+        bias = layer.bias.astype(np.int64)
+        for number, term in enumerate(layer.terms, 1):
+            zero = max(-tensors[term.source].levels.low, 0)
+            bias -= zero * term.weights.sum(axis=(1, 2, 3))
+            rounding = number == len(layer.terms) and Rounding.of(layer.activation)
+            arguments = zero, *self._arranged(term, tensors[term.source]), *(rounding or Rounding())
+            self._terms.append((term.source, arguments))
+        self._bias = np.pad(bias, (0, -channels % _CHANNELS)).astype(np.int32)[None]
+
+    def _arranged(self, term: Term, source: Tensor) -> tuple[Any, ...]:
+        padded, channels = source.shape.padded(term.padding), self._shape.channels
         pitches = padded.width * padded.channels, padded.channels
-
         # Each row of the kernel is a run of bytes, filled with zero weights to whole steps.
         rows = term.weights.transpose(0, 2, 3, 1).reshape(channels, term.kernel[0], -1)
         rows = np.pad(rows, ((0, -channels % _CHANNELS), (0, 0), (0, -rows.shape[2] % _STEP)))
         tiles = rows.reshape(len(rows) // _CHANNELS, _CHANNELS, -1, _STEP).swapaxes(1, 2)
-        patches = _offsets((height, width), np.multiply(term.stride, pitches))
-        self._arguments = (
-            *(zero, *term.padding[:2], *padded[1:]),
+        patches = _offsets(self._shape[1:], np.multiply(term.stride, pitches))
+        return (
+            *term.padding[:2],
+            *padded[1:],
             np.pad(patches, (0, -len(patches) % _POSITIONS)),
             _offsets((term.kernel[0], rows.shape[2] // _STEP), (pitches[0], _STEP)),
             run_length(term, source),
             tiles.astype(np.int8, order="C"),
-            (-zero * rows.sum(axis=(1, 2))).astype(np.int32),
         )
 
-    def added(self, values: Values, start: Values, rounding: Rounding) -> Values:
-        """`rounding(start + the term)`, channels last. `start` has one position or all."""
-        output = np.empty(self._shape, np.int32)
-        _convolve(values, *self._arguments, start, *rounding, output)
-        return output
+    def run(self, tensors: Mapping[str, Values]) -> Values:
+        """The layer's sums, channels last, and rounded if its activation is a shift."""
+        start, sums = self._bias, np.empty(self._room, np.int32)
+        for source, arguments in self._terms:
+            _convolve(start, sums, tensors[source], *arguments)
+            start = sums
+        channels, height, width = self._shape
+        return np.ascontiguousarray(sums[: height * width, :channels]).reshape(height, width, -1)
 
 
-def _offsets(counts: tuple[int, int], pitches: Any) -> NDArray[np.int64]:
+def _offsets(counts: tuple[int, ...], pitches: Any) -> NDArray[np.int64]:
     return np.add.outer(*(np.arange(n) * p for n, p in zip(counts, pitches, strict=True))).ravel()
 
 
 @njit(cache=True, nogil=True)
 def _convolve(
+    start: Values,
+    sums: Values,
     values: Values,
     zero: int,
     top: int,
@@ -123,12 +135,9 @@ def _convolve(
     steps: NDArray[np.int64],
     run: int,
     weights: NDArray[np.int8],
-    correction: Values,
-    start: Values,
     shift: int,
     low: int,
     high: int,
-    output: Values,
 ) -> None:
     lines, depth = values.reshape(len(values), -1), values.shape[2]
     codes = np.full(height * width * depth + _STEP, zero, np.uint8)
@@ -136,62 +145,42 @@ def _convolve(
         source, target = lines[y], codes[((top + y) * width + left) * depth :]
         for n in range(len(source)):
             target[n] = source[n] + np.int32(zero)
-
-    channels, pitch = output.shape[2], len(correction)
-    results, starts = output.reshape(-1), start.reshape(-1, channels)
-    initial = np.empty((_BLOCK, pitch), np.int32)
-    sums = np.empty_like(initial)
-    for first in range(0, len(patches), _BLOCK):
-        count = min(_BLOCK, len(results) // channels - first)
-        if first == 0 or len(starts) > 1:
-            for p in range(count):
-                given = starts[(first + p) % len(starts)]
-                for c in range(channels):
-                    initial[p, c] = given[c] + correction[c]
-        flat, before = sums.reshape(-1), initial.reshape(-1)
-        for n in range(count * pitch):
-            flat[n] = before[n]
+    for step in range(0, len(steps), run):
+        before, some = sums if step else start, steps[step : step + run]
+        rounding = (shift, low, high) if step + run >= len(steps) else (0, -(2**31), 2**31 - 1)
         for group in range(len(weights)):
-            for step in range(0, len(steps), run):
-                some, theirs, mine = (
-                    steps[step : step + run],
-                    weights[group, step:],
-                    patches[first:],
-                )
-                for p in range(0, count, _POSITIONS):
-                    _add_tile(codes, mine, some, theirs, sums, p, group * _CHANNELS)
-        if pitch == channels:
-            round_into(results[first * channels :], flat[: count * pitch], shift, low, high)
-            continue
-        for p in range(count):
-            round_into(results[(first + p) * channels :], sums[p, :channels], shift, low, high)
-
-
-@njit(cache=True, nogil=True)
-def round_into(target: Values, sums: Values, shift: int, low: int, high: int) -> None:
-    """Apply a `Rounding`. The casts keep the arithmetic in 32-bit vectors."""
-    places, below_half = np.int32(shift), np.int32(max((1 << shift >> 1) - 1, 0))
-    odd, least, most = np.int32(shift > 0), np.int32(low), np.int32(high)
-    for n in range(len(sums)):
-        total = np.int32(sums[n] + below_half + np.int32(np.int32(sums[n] >> places) & odd))
-        target[n] = min(max(np.int32(total >> places), least), most)
+            theirs = weights[group, step:]
+            for at in range(0, len(patches), _POSITIONS):
+                _tile(codes, patches, some, theirs, before, sums, at, group * _CHANNELS, rounding)
 
 
 @_intrinsic
-def _add_tile(
-    _typing: Any, codes: Any, patches: Any, steps: Any, weights: Any, sums: Any, at: Any, lane: Any
+def _tile(
+    _typing: Any,
+    codes: Any,
+    patches: Any,
+    steps: Any,
+    weights: Any,
+    start: Any,
+    sums: Any,
+    at: Any,
+    lane: Any,
+    rounding: Any,
 ) -> Any:
-    """For each position p of the tile and each channel c, with `n` over 0 to 3:
+    """For the tile's positions p from `at`, and channels c from `lane`:
 
-    `sums[at + p, lane + c] += codes[patches[at + p] + steps[s] + n] * weights[s, c, n]` for all s.
+        total = the sum over s and n < 4 of codes[patches[p] + steps[s] + n] * weights[s, c, n]
+        sums[p, c] = rounding(start[p, c] + total)
+
+    A `start` of one row serves every position.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         arrays = [
-            context.make_array(signature.args[n])(context, builder, values[n]) for n in range(5)
+            context.make_array(signature.args[n])(context, builder, values[n]) for n in range(6)
         ]
-        codes, patches, steps, weights, sums = (array.data for array in arrays)
-        index, (at, lane) = values[5].type, values[5:]
+        codes, patches, steps, weights, start, sums = (array.data for array in arrays)
+        index, (at, lane, rounding) = values[6].type, values[6:]
 
         def pointer(data: Any, offset: Any, kind: Any) -> Any:
             return builder.bitcast(builder.gep(data, [offset]), kind.as_pointer())
@@ -200,7 +189,7 @@ def _add_tile(
             return builder.load(pointer(data, offset, kind), align=1)
 
         places = [builder.add(at, index(p)) for p in range(_POSITIONS)]
-        starts = [builder.gep(codes, [load(patches, place, index)]) for place in places]
+        corners = [builder.gep(codes, [load(patches, place, index)]) for place in places]
         totals = [
             [cgutils.alloca_once_value(builder, _SHORTS(None)) for _ in range(2)] for _ in places
         ]
@@ -208,24 +197,54 @@ def _add_tile(
             step = load(steps, loop.index, index)
             row = builder.gep(weights, [builder.mul(loop.index, index(_CHANNELS * _STEP))])
             halves = [load(row, index(offset), _BYTES) for offset in (0, _BYTES.count)]
-            for start, pair in zip(starts, totals, strict=True):
-                four = builder.insert_element(_WORDS(None), load(start, step, _WORD), _WORD(0))
-                fours = builder.bitcast(_picked(builder, four, [0] * _WORDS.count), _BYTES)
+            for corner, pair in zip(corners, totals, strict=True):
+                fours = builder.bitcast(_repeated(builder, load(corner, step, _WORD)), _BYTES)
                 for half, total in zip(halves, pair, strict=True):
                     products = _pairs(context, builder, fours, half)
                     builder.store(builder.add(builder.load(total), products), total)
 
-        # A channel has two 16-bit totals side by side, which together make one of its sums.
-        pitch, sixteen = builder.extract_value(arrays[4].shape, 1), _WORDS([16] * _WORDS.count)
+        rows, pitch = cgutils.unpack_tuple(builder, arrays[4].shape)
+        start_pitch = builder.select(builder.icmp_signed(">", rows, index(1)), pitch, index(0))
+        limits = [builder.trunc(one, _WORD) for one in cgutils.unpack_tuple(builder, rounding)]
         for place, pair in zip(places, totals, strict=True):
-            row = builder.gep(sums, [builder.add(builder.mul(place, pitch), lane)])
-            for offset, total in zip((0, _WORDS.count), pair, strict=True):
-                both = builder.bitcast(builder.load(total), _WORDS)
-                low, high = (builder.ashr(x, sixteen) for x in (builder.shl(both, sixteen), both))
-                added = builder.add(load(row, index(offset), _WORDS), builder.add(low, high))
-                builder.store(added, pointer(row, index(offset), _WORDS), align=1)
+            given, made = (
+                builder.gep(data, [builder.add(builder.mul(place, apart), lane)])
+                for data, apart in ((start, start_pitch), (sums, pitch))
+            )
+            for offset, total in zip((index(0), index(_WORDS.count)), pair, strict=True):
+                added = builder.add(
+                    load(given, offset, _WORDS), _widened(builder, builder.load(total))
+                )
+                builder.store(
+                    _rounded(builder, added, *limits), pointer(made, offset, _WORDS), align=1
+                )
 
-    return types.void(codes, patches, steps, weights, sums, types.intp, types.intp), generate
+    arguments = codes, patches, steps, weights, start, sums, types.intp, types.intp, rounding
+    return types.void(*arguments), generate
+
+
+def _widened(builder: Any, shorts: Any) -> Any:
+    """A channel has two 16-bit totals side by side, which together make its sum."""
+    both, sixteen = builder.bitcast(shorts, _WORDS), _WORDS([16] * _WORDS.count)
+    return builder.add(*(builder.ashr(x, sixteen) for x in (builder.shl(both, sixteen), both)))
+
+
+def _rounded(builder: Any, sums: Any, shift: Any, low: Any, high: Any) -> Any:
+    """A tie goes up only from an odd quotient."""
+    shifts = builder.zext(builder.icmp_signed(">", shift, _WORD(0)), _WORD)
+    below_half = builder.sub(builder.lshr(builder.shl(_WORD(1), shift), _WORD(1)), shifts)
+    places = _repeated(builder, shift)
+    is_odd = builder.and_(builder.ashr(sums, places), _repeated(builder, shifts))
+    sums = builder.add(builder.add(sums, _repeated(builder, below_half)), is_odd)
+    sums = builder.ashr(sums, places)
+    for beyond, limit in (("<", _repeated(builder, low)), (">", _repeated(builder, high))):
+        sums = builder.select(builder.icmp_signed(beyond, sums, limit), limit, sums)
+    return sums
+
+
+def _repeated(builder: Any, word: Any) -> Any:
+    first = builder.insert_element(_WORDS(None), word, _WORD(0))
+    return _picked(builder, first, [0] * _WORDS.count)
 
 
 def _picked(builder: Any, vector: Any, lanes: Any) -> Any:

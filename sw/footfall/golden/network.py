@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from footfall.golden.dot_products import ByteTerm, Rounding, round_into, run_length
+from footfall.golden.dot_products import ByteConvolution, Rounding, run_length
 from footfall.spec.graph import (
     FRAME,
     Convolution,
@@ -63,35 +63,29 @@ class NetworkModel(Network):
 
 class _LayerModel:
     def __init__(self, layer: Layer, tensors: Mapping[str, Tensor]) -> None:
-        self._layer, self._rounding = layer, Rounding.of(layer.activation)
+        self._layer, self._run = layer, self._sums
         channels, height, width = tensors[layer.name].shape
-        self._shape = height, width, channels
-        self._byte_terms: list[tuple[str, ByteTerm]] = []
+        self._shape, self._thresholds = (height, width, channels), layer.activation
         if isinstance(layer, Convolution):
-            self._bias = layer.bias.astype(np.int32).reshape(1, 1, -1)
             if all(run_length(term, tensors[term.source]) for term in layer.terms):
-                self._byte_terms = [(t.source, ByteTerm(t, tensors[t.source])) for t in layer.terms]
+                self._run = ByteConvolution(layer, tensors).run
+                self._thresholds = None if Rounding.of(layer.activation) else layer.activation
             else:
                 self._weights = [_arranged(term) for term in layer.terms]
-        if layer.activation:
+        if self._thresholds:
             # A search by halving wants 2**bits - 1 steps, and no sum reaches the filler.
-            steps, bits = layer.activation.steps, layer.activation.levels.bits
+            steps, bits = self._thresholds.steps, self._thresholds.levels.bits
             self._steps = np.full((len(steps), 1 << bits), np.iinfo(np.int32).max, np.int32)
             self._steps[:, : steps.shape[1]] = steps
 
     def run(self, tensors: Mapping[str, Values]) -> Values:
-        if self._byte_terms:
-            output, (*others, (last_source, last)) = self._bias, self._byte_terms
-            for source, term in others:
-                output = term.added(tensors[source], output, Rounding())
-            output = last.added(tensors[last_source], output, self._rounding or Rounding())
-        else:
-            output = self._sums(tensors)
-            if self._rounding:
-                round_into(output.ravel(), output.ravel(), *self._rounding)
-        if self._layer.activation and not self._rounding:
-            levels = self._layer.activation.levels
-            _activate(output.reshape(-1, output.shape[2]), self._steps, levels.low, levels.step)
+        output = self._run(tensors)
+        if thresholds := self._thresholds:
+            levels = thresholds.levels
+            if thresholds.shift is not None:
+                _shift(output.ravel(), thresholds.shift, levels.low, levels.high)
+            else:
+                _activate(output.reshape(-1, output.shape[2]), self._steps, levels.low, levels.step)
         return output
 
     def _sums(self, tensors: Mapping[str, Values]) -> Values:
@@ -235,6 +229,14 @@ def _activate(sums: Values, steps: Values, low: int, step: int) -> None:
                 code += half * (value >= steps[channel, np.uint64(code + half - 1)])
                 half >>= 1
             sums[position, channel] = low + step * code
+
+
+@njit(cache=True, nogil=True)
+def _shift(sums: Values, shift: int, low: int, high: int) -> None:
+    """What `_activate` does for `Thresholds.of_shift`, with no search."""
+    unit = np.float64(0.5**shift)
+    for n in range(len(sums)):
+        sums[n] = min(max(np.rint(sums[n] * unit), low), high)
 
 
 @njit(cache=True, nogil=True)
