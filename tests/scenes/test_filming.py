@@ -130,7 +130,7 @@ def test_someone_who_was_seen_and_stands_still_stays_a_target():
 
 
 def test_a_faint_person_becomes_a_target_as_their_events_add_up():
-    whole = film(with_walker()).support[1].evidence(1.75 / 4)
+    whole = film(with_walker()).support[1].evidence(1.75 / 4, 0.4)
     filming = Filming(with_walker(keep=0.4 / whole), QUIET, SIZE, resolution=SIZE)
     targets = [len(filming.take(40_000, 4).boxes) for _ in range(12)]
     assert targets[0] == 0 and targets[-1] == 1 and targets == sorted(targets)

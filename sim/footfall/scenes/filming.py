@@ -122,7 +122,7 @@ class Filming:
             if unhidden and not actor["ignored"] and _in_frame(shot, who, bottom - top):
                 own, noisy = int(counts[who]), noise * shares[2] * shares[3]
                 support[track] = Support(own, noisy, max(events_in(events, *box) - own - noisy, 0))
-                evidence[track] = support[track].evidence(shares[3])
+                evidence[track] = support[track].evidence(shares[3], box[2] / box[3])
         targets = self._recognition.update(evidence) & support.keys()
         return (
             np.array([row for track, row in labels.items() if track in targets], LABEL),

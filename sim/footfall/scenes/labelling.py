@@ -9,8 +9,10 @@ MIN_IN_FRAME_HEIGHT = 0.22
 MIN_HEIGHT = 0.06
 """A person who fills less of the frame's height is ignored."""
 
-EVIDENCE_DECAY = 0.8
+EVIDENCE_DECAY = 0.85
 """The share of the evidence for a person that is carried to the next window."""
+
+_UPRIGHT = 0.45
 
 
 class Support(NamedTuple):
@@ -20,9 +22,16 @@ class Support(NamedTuple):
     noise: float
     clutter: float
 
-    def evidence(self, height_share: float) -> float:
-        """The person's events, over as many as it takes to trace an outline among the others."""
-        outline = 20 + 150 * height_share + 250 * height_share**2
+    def evidence(self, height_share: float, aspect: float) -> float:
+        """The person's events, over as many as it takes to trace an outline among the others.
+
+        `aspect` is the box's width over its height.
+        """
+        # Only its shape tells a squat figure from any other patch, and that takes more events.
+        squatness = min(max(aspect / _UPRIGHT, 1), 2.5)
+        if height_share < 2 * MIN_HEIGHT and squatness > 1.5:
+            return 0.0
+        outline = (30 + 200 * height_share + 300 * height_share**2) * squatness**1.5
         # A tall person can be made out as a gap in the clutter, and a small one cannot.
         clutter = self.clutter * 0.12 / max(height_share, 0.1)
         return self.own / max(outline, 7 * self.noise**0.5, clutter)

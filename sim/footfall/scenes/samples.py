@@ -10,12 +10,15 @@ from footfall.events.arrays import Size
 from footfall.scenes.assets import Assets
 from footfall.scenes.exposure import grey_frame
 from footfall.scenes.filming import Filming, Take
+from footfall.scenes.materials.backgrounds import Background
+from footfall.scenes.noise import pack
 from footfall.scenes.rng import Rng
 from footfall.scenes.world.variety import SENSORS, Brief, random_scene
 
 PIXELS_A_CELL = (1.7, 2.7)
 """How finely a scene is rendered: more detail would not reach the network."""
 USUAL_CELLS = 192 * 144
+_COMPOSITE_SHARE = 0.15
 _PLAIN_SENSORS = {size: odds for size, odds in SENSORS.items() if size.width < 400}
 
 
@@ -66,6 +69,12 @@ def sequence(
     size = rng.weighted(_PLAIN_SENSORS if plain else SENSORS)
     seconds = (windows - 1) * window_us / 1e6
     brief = Brief(peopled=not rng.bernoulli(empty_share), hard=hard, plain=plain, seconds=seconds)
+    if brief.peopled and windows == 1 and rng.bernoulli(_COMPOSITE_SHARE):
+        # People who keep pace with the camera leave a gap in the scenery's events.
+        behind = sample(rng.getrandbits(60), assets=assets, hard=True, empty_share=1, cells=cells)
+        if len(events := behind.events):
+            packed = pack(events.t, events.x, events.y, events.p)
+            brief = replace(brief, background=Background(packed, behind.size))
     stage, pixels = random_scene(rng, assets or Assets.procedural(), size, brief)
     shrink = math.sqrt(cells * rng.uniform(*PIXELS_A_CELL) / (size.width * size.height))
     shrink = 1 if plain and shrink > 0.6 else min(shrink, 1)

@@ -48,4 +48,4 @@ def with_labels(takes: Iterable[Take], frame_model: Path) -> Iterator[Take]:
 
 def _evidence(take: Take, box: NDArray[np.float64]) -> float:
     own, noise = (events_in(take.events[kind], *box[:4]) for kind in (take.signal, ~take.signal))
-    return Support(own, noise, 0).evidence(box[3] / take.size.height)
+    return Support(own, noise, 0).evidence(box[3] / take.size.height, box[2] / max(box[3], 1))

@@ -171,7 +171,8 @@ def _rows(
             if moment.support is not None and (clear := track in moment.support):
                 own, noise, clutter = np.multiply(moment.support[track], sensing.density)
                 noise += sensing.noise_hz * w * h * moment.window_us / 1e6
-                evidence = min(evidence, Support(own, noise, clutter).evidence(h / moment.size[1]))
+                support = Support(own, noise, clutter)
+                evidence = min(evidence, support.evidence(h / moment.size.height, w / h))
             clear &= (right - left) * (bottom - top) >= LEAST_VISIBLE * w * across * h * down
             rows.append((track, (left, top, right, bottom, evidence if clear else HIDDEN)))
     return rows

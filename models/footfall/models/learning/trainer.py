@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from footfall.models.networks.own import OwnNetwork
 from torch import Tensor
 
 from footfall.events.errors import InputError
@@ -17,6 +16,7 @@ from footfall.models.learning.losses import make_loss
 from footfall.models.learning.optimiser import Optimiser
 from footfall.models.networks.architecture import recover
 from footfall.models.networks.draft import DraftNetwork
+from footfall.models.networks.own import OwnNetwork
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.models.recipe import Recipe
 from footfall.scenes.rng import Rng

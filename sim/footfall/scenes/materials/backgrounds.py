@@ -59,12 +59,12 @@ class Replay:
 
     @classmethod
     def random(cls, rng: Rng, background: Background) -> Self:
-        zoom = rng.log_uniform(1, 2.2), rng.log_uniform(1, 2.2)
+        zoom = rng.log_uniform(1, 1.8), rng.log_uniform(1, 1.8)
         return cls(
             background=background,
             start_us=rng.getrandbits(32),
-            speed=rng.log_uniform(0.15, 2.5),
-            keep=min(rng.log_uniform(0.15, 3), 1),
+            speed=rng.log_uniform(0.25, 3),
+            keep=min(rng.log_uniform(0.25, 4), 1),
             corner=(rng.random() * (1 - 1 / zoom[0]), rng.random() * (1 - 1 / zoom[1])),
             zoom=zoom,
             mirror=(rng.bernoulli(0.5), rng.bernoulli(0.3)),

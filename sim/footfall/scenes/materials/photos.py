@@ -142,9 +142,9 @@ def _blotches(picture: Picture) -> list[NDArray[np.bool_] | None]:
 
 
 def _is_ignored(annotation: dict[str, Any]) -> bool:
-    """Crowds, those who lie down, and lone hands and the like, whose `torso` is false."""
+    """Crowds, those who sit or lie, and lone hands and the like, whose `torso` is false."""
     _, _, wide, tall = annotation["bbox"]
-    return bool(annotation.get("iscrowd")) or not annotation.get("torso", True) or wide > 1.1 * tall
+    return bool(annotation.get("iscrowd")) or not annotation.get("torso", True) or wide > 0.8 * tall
 
 
 def _mask(annotation: dict[str, Any], shape: tuple[int, ...]) -> NDArray[np.bool_] | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from footfall.events.arrays import Size
 from footfall.scenes.assets import Assets
-from footfall.scenes.materials.backgrounds import Replay
+from footfall.scenes.materials.backgrounds import Background, Replay
 from footfall.scenes.noise import Noise
 from footfall.scenes.rendering.camera import Camera, Mount, hand_swings
 from footfall.scenes.rendering.stage import BACKDROP, SOLID, Actor, Stage
@@ -71,6 +71,8 @@ class Brief:
     plain: bool = False
     seconds: float = 0.0
     mount: Mount = field(default_factory=Mount)
+    background: Background | None = None
+    """Events to replay behind the people."""
 
 
 def random_scene(rng: Rng, assets: Assets, size: Size, brief: Brief) -> tuple[Stage, Pixels]:
@@ -81,11 +83,12 @@ def random_scene(rng: Rng, assets: Assets, size: Size, brief: Brief) -> tuple[St
         {
             "world": 58,
             "collage": (9 if brief.seconds else 22) * photos,
-            "overhead": (4 if brief.peopled else 8) * free,
+            "overhead": (4 if brief.peopled else 20) * free,
             "doorway": (16 if brief.seconds else 5) * (free and brief.peopled),
-            "replay": (3 if brief.seconds else 8) * bool(assets.backgrounds),
+            "replay": (3 if brief.seconds else 5) * bool(assets.backgrounds),
         }
     )
+    kind = "replay" if brief.background else kind
     stage = _stage(rng, assets, size, brief, kind)
     pixels = random_pixels(rng, size, hard=brief.hard)
     if brief.plain or kind in ("collage", "doorway"):
@@ -103,6 +106,9 @@ def _stage(rng: Rng, assets: Assets, size: Size, brief: Brief, kind: str) -> Sta
     camera = _camera(rng, aspect, share, still={"replay": 1e9, "collage": 0.5}.get(kind, still))
     if kind in ("overhead", "doorway"):
         camera = _overhead_camera(rng, aspect, rolled=kind == "doorway")
+        if not peopled and rng.bernoulli(0.6):
+            # A camera in the hand, over a table or a floor.
+            camera = replace(camera, swings=hand_swings(rng, rng.log_uniform(0.05, 0.8)))
     elif kind == "collage":
         camera = replace(camera, pitch=0.0, velocity=(0.0, 0.0, 0.0))
     contrast = rng.log_uniform(0.55 if hard else 0.4, 1.3)
@@ -122,7 +128,7 @@ def _stage(rng: Rng, assets: Assets, size: Size, brief: Brief, kind: str) -> Sta
         stage.cast = [(_resting(stage, actor, brief), parts) for actor, parts in stage.cast]
         return stage
     if kind == "replay":
-        stage.replay = Replay.random(rng, rng.choice(assets.backgrounds))
+        stage.replay = Replay.random(rng, brief.background or rng.choice(assets.backgrounds))
     indoors = _backdrop(stage)
     if kind != "doorway":
         _clutter(stage, indoors, hard)
@@ -176,7 +182,7 @@ def _overhead_camera(rng: Rng, aspect: float, *, rolled: bool) -> Camera:
         height=rng.log_uniform(2.35, 4.2) if rng.bernoulli(0.9) else rng.log_uniform(4, 6.5),
         pitch=math.pi / 2 - abs(rng.gauss(0, 0.05)) if straight_down else rng.uniform(0.75, 1.5),
         roll=rng.gauss(0, 0.04) + quarter_turns * math.pi / 2,
-        swings=hand_swings(rng, rng.log_uniform(0.01, 0.3)) if rng.bernoulli(0.1) else (),
+        swings=hand_swings(rng, rng.log_uniform(0.005, 0.05)) if rng.bernoulli(0.06) else (),
     )
 
 
@@ -264,7 +270,17 @@ def _clutter(stage: Stage, indoors: bool, hard: bool) -> None:
         if wind and maker in (things.tree, things.bush, things.jumble):
             sway, hertz = rng.log_uniform(0.005, 0.06), rng.uniform(0.4, 1.5)
             actor = actor._replace(layer=SOLID, sway=sway, cycles_per_s=hertz, phase=rng.random())
-        stage.add(actor, parts)
+        stage.add(actor if solid else _face_up(stage, actor), parts)
+
+
+def _face_up(stage: Stage, actor: Actor) -> Actor:
+    """A flat thing lies down under a steep camera, which would otherwise see only its edge."""
+    if stage.camera.pitch <= STEEP:
+        return actor
+    u, v = stage.rng.random(), stage.rng.random()
+    x, y, z = stage.camera.on_plane(u, v, 0.0)
+    scale = stage.camera.height * stage.rng.log_uniform(0.1, 0.6) / stage.camera.focal
+    return actor._replace(x=x, y=y, z=z - scale / 2, scale=scale, upright=0.0, lean_z=1.0)
 
 
 def _traffic(stage: Stage, brief: Brief) -> None:
@@ -314,6 +330,5 @@ def _traffic(stage: Stage, brief: Brief) -> None:
                 phase=rng.random(),
             )
         if stage.camera.pitch > STEEP and kind == "anything":
-            # Flat things lie on the floor, where a camera above them sees their face.
-            actor = actor._replace(upright=0.0, lean_z=1.0, climb=0.0, drift_z=rng.gauss(0, 0.7))
+            actor = _face_up(stage, actor)._replace(climb=0.0, drift_z=rng.gauss(0, 0.7))
         stage.add(_resting(stage, actor, brief), parts)
