@@ -1,6 +1,7 @@
 """The counter's RTL beside its golden model, on made-up boxes. Also for `make soak`."""
 
 import struct
+from pathlib import Path
 
 import numpy as np
 from amaranth import Module, Signal
@@ -8,7 +9,6 @@ from amaranth.lib import wiring
 
 from footfall.compiler.plan.counter import CounterPlan
 from footfall.cosim.verilator import StreamSimulator
-from footfall.cosim.verilog import source_digest
 from footfall.gateware.counter.counter import Counter
 from footfall.gateware.lib.streams import BYTE, Stage, stream_ports
 from footfall.gateware.registers import REGISTERS
@@ -17,6 +17,7 @@ from footfall.spec.budgets import ULX3S_85F
 from footfall.spec.lines import Line
 from footfall.spec.registers import counter_values
 from footfall.spec.wire.packets import tracks_payload
+from footfall.system.digests import source_digest
 
 _BYTE, _TIME, _REGISTER, _RESTART = range(4)
 
@@ -50,7 +51,7 @@ class Rig(Stage):
 
 def simulator(tracking, **pressure):
     plan = CounterPlan(tracking, ULX3S_85F)
-    key = repr((source_digest(), "counter rig", plan))
+    key = repr((source_digest(Counter.__module__), Path(__file__).read_text(), plan))
     return StreamSimulator(lambda: Rig(plan), key=key, patience=100_000, **pressure)
 
 

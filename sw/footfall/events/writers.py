@@ -94,7 +94,7 @@ class _NpzWriter(RecordingWriter):
         folder = Path(stream.name).parent if is_file else None
         self._scratch = lambda: stack.enter_context(
             TemporaryFile(buffering=_BLOCK_BYTES, dir=folder)
-        )  # noqa: SIM115
+        )
         self._compress, self._file = compress, stream if is_file else self._scratch()
         self._archive = stack.enter_context(zipfile.ZipFile(self._file, "w"))
         # With the size first, a reader knows the file for ours, and so its unit of time.

@@ -156,7 +156,7 @@ def test_a_blob_worked_out():
 @pytest.mark.parametrize(("dx", "dy"), [(0, 0), (6, -2), (-9, 3)])
 def test_flow_finds_a_shift(dx, dy):
     before, now = counts_of((100, 100, 20, 24)), counts_of((100 + dx, 100 + dy, 20, 24))
-    found = flow(before, now, 2, np.array([110.0, 130, 60, 100]))
+    found = flow(before, now, 2, np.array([110.0, 130, 60, 100]), True)
     assert found[:2] == pytest.approx((dx, dy), abs=0.6)
     assert found[2] > 0.9
 
@@ -178,3 +178,26 @@ def test_the_cursor_does_not_depend_on_chunks(cuts):
         assert Events.join(cursor.between(start, start + 20)).x.tolist() == [
             *range(start, start + 20)
         ]
+
+
+@pytest.mark.parametrize("speed", [5, 12])
+@pytest.mark.parametrize("sideways", [False, True])
+def test_someone_who_passes_under_the_camera_is_one_track(speed, sideways):
+    side = SENSOR[not sideways]
+    spans = [(max(at, 0), min(at + 90, side)) for at in range(speed - 85, side - speed, speed)]
+    story = [[Detection(100, low, 80, high - low, 0.9)] for low, high in spans]
+    if sideways:
+        story = [[Detection(box.y, box.x, box.h, box.w, 0.9)] for [box] in story]
+    windows = tracked(story + [[]] * 40, story + [[]] * 40)
+    assert ids(windows) == {1}
+    assert not any(windows[-15:])
+
+
+def test_a_second_track_on_someone_seen_from_above_is_merged():
+    """For a while the detector also gives a box for their upper half."""
+    story = [[Detection(100, 20 + 4 * n, 80, 90, 0.9)] for n in range(45)]
+    for n in range(12):
+        story[n].append(Detection(100, 20 + 4 * n, 80, 45, 0.8))
+    windows = tracked(story, [boxes[:1] for boxes in story], min_score=0.01)
+    assert [len(boxes) for boxes in (windows[5], windows[15], windows[-1])] == [2, 1, 1]
+    assert ids(windows[15:]) == {1}

@@ -88,17 +88,25 @@ def blob(counts: Counts, cell: int, box: NDArray[np.float64]) -> NDArray[np.floa
 
 @njit(cache=True, nogil=True)
 def flow(
-    before: Counts, now: Counts, cell: int, box: NDArray[np.float64]
+    before: Counts, now: Counts, cell: int, box: NDArray[np.float64], upright: bool
 ) -> tuple[float, float, float]:
     """How far the events in a centred box have moved, in pixels, and how alike they are, 0 to 1.
 
-    It climbs to the shift at which the two windows agree best, and looks at the head and torso
-    alone, since legs swing.
+    It climbs to the shift at which the two windows agree best. Of someone `upright` it looks at the
+    head and torso alone, since legs swing.
     """
     x, y, w, h = box[0] / cell, box[1] / cell, box[2] / cell, box[3] / cell
-    area = int(x - w / 2), int(y - h / 2), int(x + w / 2) + 1, int(y + (_TORSO - 0.5) * h) + 1
+    bottom = y + ((_TORSO if upright else 1) - 0.5) * h
+    area = int(x - w / 2), int(y - h / 2), int(x + w / 2) + 1, int(bottom) + 1
     likeness = np.full((2 * _REACH + 3, 2 * _REACH + 3), -1.0)
     i = j = middle = _REACH + 1
+    if not upright:
+        # From above a step is long beside a body's pattern, so the nearest peak is often false.
+        for shift in range(-_REACH + 2, _REACH, 2):
+            for row, column in ((middle + shift, middle), (middle, middle + shift)):
+                likeness[row, column] = _likeness(before, now, area, column - middle, row - middle)
+                if likeness[row, column] > likeness[i, j]:
+                    i, j = row, column
     for _ in range(2 * _REACH):
         start = i, j
         for di, dj in ((0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)):

@@ -1,5 +1,6 @@
 """All the tracks of a scene: weigh them against a window's boxes, update them, report them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,12 @@ from footfall.vision.tracking.kalman.track import (
     SEEN,
     STANDING,
     TRACK,
+    Edges,
     Setup,
     Track,
 )
 
 Tracks = NDArray[Any]
-Edges = tuple[int, int, int, int]
-"""The left, top, right and bottom of the upright region."""
 
 Scene = tuple[Counts, Counts, int, float]
 """An earlier window's counts, this window's, a cell's pixels, and the seconds between the two."""
@@ -57,7 +57,7 @@ def compare(
         for j in range(count if _lives(track, edges, setup) else 0):
             reach = 3 * one.height(track.mean) + abs(track.seen_at[0] - track.mean[X])
             if abs(sightings[j, X] - track.mean[X]) < reach:
-                log_odds[i, j] = max(one.association_log_odds(track, sightings[j], setup), 0)
+                log_odds[i, j] = max(one.association_log_odds(track, sightings[j], edges, setup), 0)
     return sightings[:count], log_odds
 
 
@@ -91,19 +91,19 @@ def update(
             for k, other in enumerate(tracks):
                 if k != i and own[k] < 0 and other.state != STANDING and _shown(other, setup):
                     merged = max(merged, _cover(other.mean, sighting))
-            one.update(track, sighting, merged, dt, setup)
+            one.update(track, sighting, merged, edges, dt, setup)
             if sighting[SCORE] >= setup.sure_score and merged < tuning.COVER:
                 one.learn(track, blob(counts, cell, track.mean), dt)
         else:
             strip = _free_strip(track.mean, sightings, used)
-            covered = strip[W] < tuning.STRIP * track.mean[W]
+            in_sight = strip[W] * strip[H] / max(track.mean[W] * track.mean[H], 1)
+            covered = in_sight < tuning.STRIP
             events = np.zeros(5) if covered else blob(counts, cell, strip)
             one.coast(track, events, covered, _leaving(track, edges), dt)
             if track.state == one.MOVING:
-                one.refine(
-                    track, events, _velocity(scene, strip), strip[W] > 0.9 * track.mean[W], setup
-                )
+                one.refine(track, events, _velocity(scene, strip), in_sight > 0.9, setup)
         count += _lives(track, edges, setup)
+    count = _merge_doubles(after[:count])
     for j, sighting in enumerate(sightings):
         strong = sighting[SCORE] >= tuning.BIRTH_SCORE * setup.sure_score
         if strong and not used[j] and _most_cover(sighting, sightings, used) < tuning.BIRTH_COVER:
@@ -145,7 +145,7 @@ def _velocity(scene: Scene, box: Floats) -> tuple[float, float, float]:
     before, now, cell, seconds = scene
     if not seconds:
         return 0.0, 0.0, 0.0
-    dx, dy, likeness = flow(before, now, cell, box)
+    dx, dy, likeness = flow(before, now, cell, box, one.is_upright(box))
     return dx / seconds, dy / seconds, likeness
 
 
@@ -164,8 +164,33 @@ def _lives(track: Track, edges: Edges, setup: Setup) -> bool:
 
 @njit(cache=True, nogil=True)
 def _leaving(track: Track, edges: Edges) -> bool:
-    """Whether the box is a sliver at the side, as that of someone who leaves becomes."""
-    return min(track.mean[X] - edges[0], edges[2] - track.mean[X]) < tuning.SLIVER * track.mean[H]
+    """Whether the box is a sliver at an edge, as that of someone who leaves becomes."""
+    x, y = track.mean[X], track.mean[Y]
+    nearest = min(x - edges[0], y - edges[1], edges[2] - x, edges[3] - y)
+    return nearest < tuning.SLIVER * one.height(track.mean)
+
+
+@njit(cache=True, nogil=True)
+def _merge_doubles(tracks: Tracks) -> int:
+    """Close up over the tracks that follow another's person, and give the number that are left.
+
+    From above, nobody can walk along inside someone else. The older of the two ids stays.
+    """
+    doubles = np.zeros(len(tracks), np.bool_)
+    for i, lost in enumerate(tracks):
+        for seen in tracks:
+            if lost.state == SEEN or seen.state != SEEN or one.is_upright(seen.mean):
+                continue
+            apart = math.hypot(lost.mean[VX] - seen.mean[VX], lost.mean[VY] - seen.mean[VY])
+            alike = apart < tuning.MERGE_SPEED * one.stature(seen.mean)
+            if alike and _cover(lost.mean, seen.mean) > tuning.MERGE_COVER:
+                if lost.id and not 0 < seen.id < lost.id:
+                    seen.id = lost.id
+                doubles[i] = True
+                break
+    for place, i in enumerate(np.flatnonzero(~doubles)):
+        tracks[place] = tracks[i]
+    return len(tracks) - doubles.sum()
 
 
 @njit(cache=True, nogil=True)
@@ -182,14 +207,20 @@ def _cover(box: Floats, other: Floats) -> float:
 @njit(cache=True, nogil=True)
 def _free_strip(box: Floats, sightings: Floats, used: NDArray[np.bool_]) -> Floats:
     """What is left of a centred box beside the other people who lie over it."""
-    strip, left, right = box.copy(), box[X] - box[W] / 2, box[X] + box[W] / 2
+    strip = box.copy()
     for j, other in enumerate(sightings):
-        if used[j] and 2 * abs(other[Y] - box[Y]) < other[H]:
-            if other[X] < box[X]:
-                left = max(left, other[X] + other[W] / 2)
-            else:
-                right = min(right, other[X] - other[W] / 2)
-    strip[X], strip[W] = (left + right) / 2, max(right - left, 0)
+        if used[j] and _cover(strip, other) > 0:
+            # Upright people hide each other's sides. From above they may also follow each other.
+            behind = abs(other[Y] - box[Y]) * box[W] > abs(other[X] - box[X]) * box[H]
+            axis = int(behind and not one.is_upright(box))
+            if 2 * abs(other[Y - axis] - box[Y - axis]) < other[H - axis]:
+                low = strip[X + axis] - strip[W + axis] / 2
+                high = low + strip[W + axis]
+                if other[X + axis] < box[X + axis]:
+                    low = max(low, other[X + axis] + other[W + axis] / 2)
+                else:
+                    high = min(high, other[X + axis] - other[W + axis] / 2)
+                strip[X + axis], strip[W + axis] = (low + high) / 2, max(high - low, 0)
     return strip
 
 

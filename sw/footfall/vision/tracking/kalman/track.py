@@ -20,7 +20,7 @@ TRACK = np.dtype(
         ("covariance", "f8", (7, 7)),
         ("seen_at", "f8", 2),
         ("usual", "f8", 5),  # a `blob` of this person: level, offset from the box, relative spread
-        ("heading", "f8"),  # its usual speed across, which a stop does not erase
+        ("heading", "f8", 2),  # its usual velocity, which a stop does not erase
         ("confidence", "f8"),
         ("sure_s", "f8"),  # how long it has had boxes at or above the detector's default score
         ("unseen_s", "f8"),
@@ -31,6 +31,9 @@ TRACK = np.dtype(
 )
 Track = Any
 """A record of `TRACK`."""
+
+Edges = tuple[int, int, int, int]
+"""The left, top, right and bottom of the upright region."""
 
 SCORE, LIKENESS = 6, 7
 """A sighting is the first six values of a state, then these: see `activity.flow`."""
@@ -51,6 +54,37 @@ def height(box: Floats) -> float:
 
 
 @njit(cache=True, nogil=True)
+def is_upright(box: Floats) -> bool:
+    return box[H] > tuning.UPRIGHT * box[W]
+
+
+@njit(cache=True, nogil=True)
+def stature(box: Floats) -> float:
+    """The pixels of a person's height, which set their pace even where it does not show."""
+    return height(box) if is_upright(box) else max(height(box), tuning.STATURE * box[W])
+
+
+@njit(cache=True, nogil=True)
+def _rise(box: Floats) -> float:
+    return tuning.RISE if is_upright(box) else 1.0
+
+
+@njit(cache=True, nogil=True)
+def cut_off(box: Floats, edges: Edges, axis: int) -> bool:
+    """Whether the region's edge may hide a part of this person."""
+    reach = box[W + axis] * (0.5 + tuning.EDGE)
+    return box[X + axis] - reach <= edges[axis] or box[X + axis] + reach >= edges[2 + axis]
+
+
+@njit(cache=True, nogil=True)
+def _size_doubt(mean: Floats, sighting: Floats, edges: Edges, axis: int) -> float:
+    """The variance of a side that grows or shrinks as the person comes into view, or leaves it."""
+    if cut_off(sighting, edges, axis) or cut_off(mean, edges, axis):
+        return (tuning.CUT_OFF * height(mean)) ** 2
+    return 0.0
+
+
+@njit(cache=True, nogil=True)
 def variances(size: float, sighting: Floats, setup: Setup) -> Floats:
     """Of a sighting's first six values. A weak box is rough, as is the flow of unlike events."""
     weak = size**2 * setup.sure_score / max(sighting[SCORE], 0.01)
@@ -68,8 +102,8 @@ def variances(size: float, sighting: Floats, setup: Setup) -> Floats:
 def begin(track: Track, sighting: Floats, setup: Setup) -> None:
     """Fill a record of zeros."""
     size = height(sighting)
-    speed = (tuning.FIRST_SPEED * size) ** 2
-    prior = (1e8, 1e8, 1e8, 1e8, speed, speed * tuning.RISE**2, setup.steer**2)
+    speed = (tuning.FIRST_SPEED * stature(sighting)) ** 2
+    prior = (1e8, 1e8, 1e8, 1e8, speed, speed * _rise(sighting) ** 2, setup.steer**2)
     for k in range(7):
         track.covariance[k, k] = prior[k]
         track.mean[k] = sighting[k] if k < VX else 0.0
@@ -82,25 +116,32 @@ def begin(track: Track, sighting: Floats, setup: Setup) -> None:
 def advance(track: Track, dt: float, setup: Setup) -> None:
     if track.state != STANDING:
         area = height(track.mean) ** 2
-        across = area * tuning.ACCELERATION**2
+        across = (stature(track.mean) * tuning.ACCELERATION) ** 2
         noise = (
             across,
-            across * tuning.RISE**2,
+            across * _rise(track.mean) ** 2,
             area * tuning.SWING**2,
-            area * tuning.GROWTH**2,
+            area * (tuning.GROWTH if is_upright(track.mean) else tuning.SWING) ** 2,
             setup.steer**2,
         )
         kalman.predict(track.mean, track.covariance, dt, noise)
 
 
 @njit(cache=True, nogil=True)
-def update(track: Track, sighting: Floats, merged: float, dt: float, setup: Setup) -> None:
+def update(
+    track: Track, sighting: Floats, merged: float, edges: Edges, dt: float, setup: Setup
+) -> None:
     """Take in a box. `merged` is the share of another known person that lies in it too."""
     size, score = height(track.mean), sighting[SCORE]
     if track.state == STANDING:
         # Someone who starts again may go any way.
-        track.covariance[VX, VX] += (tuning.STANDING_SPEED * size) ** 2
-        track.covariance[VY, VY] += (tuning.STANDING_SPEED * tuning.RISE * size) ** 2
+        speed = tuning.STANDING_SPEED * stature(track.mean)
+        track.covariance[VX, VX] += speed**2
+        track.covariance[VY, VY] += (speed * _rise(track.mean)) ** 2
+    for axis in range(2):
+        doubt = _size_doubt(track.mean, sighting, edges, axis)
+        track.covariance[W + axis, W + axis] += doubt
+        track.covariance[X + axis, X + axis] += doubt / 4
     errors = variances(size, sighting, setup)
     for k in (VX, VY):
         # A clear view of a change of pace is believed: a stop, a turn, or a swing of the camera.
@@ -111,7 +152,9 @@ def update(track: Track, sighting: Floats, merged: float, dt: float, setup: Setu
         surprise = (sighting[k] - track.mean[k]) ** 2 / (track.covariance[k, k] + errors[k])
         errors[k] *= (1 + tuning.ERROR_MERGED * merged) ** 2 * (1 + surprise / 8)
     kalman.correct(track.mean, track.covariance, sighting[:6], errors)
-    track.heading += (1 - math.exp(-dt / tuning.HEADING_S)) * (track.mean[VX] - track.heading)
+    for axis in range(2):
+        change = track.mean[VX + axis] - track.heading[axis]
+        track.heading[axis] += (1 - math.exp(-dt / tuning.HEADING_S)) * change
     track.sure_s += dt * (score >= setup.sure_score)
     # A box where a known person is expected is better than its score says.
     trust = min(track.sure_s / tuning.TRUST_S, 1) * min(score / setup.sure_score, 1)
@@ -136,7 +179,7 @@ def learn(track: Track, blob: Floats, dt: float) -> None:
 def coast(track: Track, blob: Floats, covered: bool, leaving: bool, dt: float) -> None:
     """Go on without a box. `blob` is all zeros where the events are unknown."""
     mean, quiet = track.mean, blob[0] <= tuning.QUIET * track.usual[0]
-    speed = math.hypot(mean[VX], mean[VY]) / height(mean)
+    speed = math.hypot(mean[VX], mean[VY]) / stature(mean)
     if track.usual[0]:
         # Events show a stop at once, even one behind someone else.
         stopped = speed < tuning.STANDING_SPEED or track.covered_s > tuning.CONFIRM_S
@@ -186,7 +229,7 @@ def refine(
 
 
 @njit(cache=True, nogil=True)
-def association_log_odds(track: Track, sighting: Floats, setup: Setup) -> float:
+def association_log_odds(track: Track, sighting: Floats, edges: Edges, setup: Setup) -> float:
     """The logarithm of how much likelier a box is to be this person's than to be new or false."""
     mean, size = track.mean, height(track.mean)
     errors = variances(size, sighting, setup)
@@ -194,14 +237,19 @@ def association_log_odds(track: Track, sighting: Floats, setup: Setup) -> float:
     odds += tuning.SCORE_GAIN * math.log(max(sighting[SCORE], 0.01) / setup.sure_score)
     standing = track.state == STANDING
     odds -= tuning.STANDING_LOSS if standing else tuning.UNSEEN_LOSS * track.unseen_s
-    if track.heading * sighting[VX] < 0:
-        against = min(abs(track.heading), abs(sighting[VX])) / size
+    along = int(abs(track.heading[1]) > abs(track.heading[0]))
+    if track.heading[along] * sighting[VX + along] < 0:
+        against = min(abs(track.heading[along]), abs(sighting[VX + along])) / stature(mean)
         odds -= tuning.TURN_LOSS * against * sighting[LIKENESS]
     for k in range(4):
         odds -= math.log1p(track.covariance[k, k] / errors[k]) / 2
     for k in range(6):
         errors[k] += track.covariance[k, k]
-    errors[VX] += standing * (tuning.STANDING_SPEED * size) ** 2
+    for axis in range(2):
+        doubt = _size_doubt(mean, sighting, edges, axis)
+        errors[W + axis] += doubt
+        errors[X + axis] += doubt / 4
+        errors[VX + axis] += standing * (tuning.STANDING_SPEED * stature(mean)) ** 2
 
     # Someone unseen may have stopped on the way, so a box may also be near any point of it.
     dx, dy = sighting[X] - mean[X], sighting[Y] - mean[Y]
