@@ -204,6 +204,14 @@ def test_like_scales_make_one_convolution_and_unlike_ones_a_small_sum():
     assert sorted(int(product.coefficients.max()) for product in summed.products) == [3, 4]
 
 
+def test_scales_too_far_apart_for_one_coefficient_take_two():
+    net = Network(frame=FRAME)
+    skip = net.conv(64, **SAME).quant(0.25, 8).x
+    net.conv(64, bits=8, scale=2**-21, bias=False, **SAME).node("Mul", net.column([1, 0.125, 0.75]))
+    graph = assert_equals_the_executor(net.node("Add", skip).quant(0.25, 8).proto)
+    assert len(graph.layers[-1].products) == 3
+
+
 def test_a_wide_state_at_float_scales_takes_a_shift_and_stays_close(tmp_path):
     net = Network(frame=FRAME)
     state = net.build.input("v", np.float32, (40, 6, 8))

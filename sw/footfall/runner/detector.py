@@ -117,16 +117,23 @@ def _maker(packet: Packet, model: Model, name: str) -> Model | Head:
 @lru_cache(maxsize=4)
 def _network(graph: Graph, backend: BackendName) -> Network:
     """Setting one up costs as much as ten frames, so runs with one model share it."""
-    from footfall.golden.dot_products import beats_int8_kernels
-
     if backend == "hls":
         from footfall.models.hls import HlsNetwork
 
         return HlsNetwork(graph)
-    if backend == "golden" or (backend != "onnx" and beats_int8_kernels(graph)):
+    if backend == "golden" or (backend != "onnx" and _golden_is_faster(graph)):
         from footfall.golden.network import NetworkModel
 
         return NetworkModel(graph)
     from footfall.vision.runtime import OnnxNetwork
 
     return OnnxNetwork(graph)
+
+
+def _golden_is_faster(graph: Graph) -> bool:
+    """ONNX has no operator that searches thresholds, so a search takes it many."""
+    from footfall.golden.dot_products import beats_int8_kernels
+
+    activations = [layer.activation for layer in graph.layers if layer.activation]
+    searches = any(one.shift is None and one.levels.count > 2 for one in activations)
+    return searches or beats_int8_kernels(graph)

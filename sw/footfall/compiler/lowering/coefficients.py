@@ -77,13 +77,15 @@ class Coefficients:
         if not sizes.any():
             return float(np.abs(self.values).max()) or 1.0, 0.0
         anchors = {sizes.max(), sizes[np.argmax(self.typical * (sizes > 0))]}
-        for most in (64, 2048, LARGEST):
+        for most in (64, 2048, LARGEST, np.inf):
             least = max(finest, sizes.max() / most)
-            units = [size / np.arange(1, size / least + 1e-6) for size in anchors]
+            units = [size / np.arange(1, min(size / least, LARGEST) + 1e-6) for size in anchors]
             tried = np.sort(np.concatenate([*units, [least]]))[::-1]
             exact = row / tried[:, None]
             errors = np.abs(exact - np.rint(exact)) @ self.typical * tried / (sizes @ self.typical)
             for limit in (1e-13, AS_FLOAT):
                 if len(good := np.flatnonzero(errors <= limit)):
                     return tried[good[0]], errors[good[0]]
+            if least == finest:
+                break
         return tried[errors.argmin()], errors.min()

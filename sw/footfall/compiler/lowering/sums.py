@@ -14,7 +14,7 @@ from typing import TypeVar
 import numpy as np
 
 from footfall.compiler.lowering.chain import Chain, split_offset
-from footfall.compiler.lowering.coefficients import AS_FLOAT, Coefficients, Multiples
+from footfall.compiler.lowering.coefficients import AS_FLOAT, LARGEST, Coefficients, Multiples
 from footfall.compiler.lowering.draft import Draft
 from footfall.compiler.lowering.elementwise import Step
 from footfall.compiler.lowering.layers import with_weights
@@ -37,7 +37,10 @@ from footfall.spec.graph import (
 MAX_PRODUCTS = 8
 """Before a multiplication would make more, its larger side becomes a layer."""
 
-_WORST_ERROR = 2.0**-12
+_CARRY = 256
+"""A coefficient of over 16 bits takes a second product, on its factor times this."""
+
+_FAIR_ERROR, _WORST_ERROR = 2.0**-18, 2.0**-12
 _EXACT_SHIFT, _TOLERABLE_SHIFT = 2.0**-18, 2.0**-5
 """Errors in steps of the output. The second is taken to spare a large table of thresholds."""
 _LIKE_UNITS = 64
@@ -256,6 +259,8 @@ class Sum:
 
     def _closest(self, bits: int) -> Multiples:
         multiples = self._coefficients.closest(bits=bits)
+        if multiples.error > _FAIR_ERROR:
+            multiples = self._coefficients.closest(most=LARGEST * _CARRY, bits=bits)
         if multiples.error > _WORST_ERROR:
             raise UnsupportedError(
                 f"the scales of what {self.name!r} adds are too far apart for whole numbers. Put a "
@@ -279,13 +284,21 @@ class Sum:
                 "of its inputs."
             )
         parts = tuple(
-            Product(coefficients=column.astype(np.int16), factors=factors)
+            Product(coefficients=some.astype(np.int16), factors=names)
             for factors, column in zip(products, whole.T, strict=True)
-            if column.any()
+            for names, some in self._in_sixteen_bits(factors, column)
+            if some.any()
         )
         return Elementwise(
             name=self.name, shape=self.shape, products=parts, bias=bias.astype(np.int32)
         )
+
+    def _in_sixteen_bits(self, factors: Factors, whole: Array) -> list[tuple[Factors, Array]]:
+        if np.abs(whole).max() <= LARGEST:
+            return [(factors, whole)]
+        larger = self.draft.add(self.draft.multiple_of(factors[0], _CARRY))
+        low = np.fmod(whole, _CARRY)
+        return [((larger, *factors[1:]), (whole - low) // _CARRY), (factors, low)]
 
     def _shifted(self, quantiser: Quantiser) -> Chain | None:
         """Sums that the quantiser only has to shift, if they are exact or spare a large table."""
