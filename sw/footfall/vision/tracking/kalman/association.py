@@ -188,8 +188,8 @@ def _merge_doubles(tracks: Tracks) -> int:
                     seen.id = lost.id
                 doubles[i] = True
                 break
-    for place, i in enumerate(np.flatnonzero(~doubles)):
-        tracks[place] = tracks[i]
+    for place, kept in enumerate(np.flatnonzero(~doubles)):
+        tracks[place] = tracks[kept]
     return len(tracks) - doubles.sum()
 
 
