@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -92,9 +93,8 @@ class _NpzWriter(RecordingWriter):
         # Beside the output, because the system's temporary folder may be small or in memory.
         is_file = Path(stream.name).is_file()
         folder = Path(stream.name).parent if is_file else None
-        self._scratch = lambda: stack.enter_context(
-            TemporaryFile(buffering=_BLOCK_BYTES, dir=folder)
-        )
+        temporary = partial(TemporaryFile, buffering=_BLOCK_BYTES, dir=folder)
+        self._scratch = lambda: stack.enter_context(temporary())
         self._compress, self._file = compress, stream if is_file else self._scratch()
         self._archive = stack.enter_context(zipfile.ZipFile(self._file, "w"))
         # With the size first, a reader knows the file for ours, and so its unit of time.
