@@ -145,6 +145,7 @@ def test_labelled_windows_hold_their_own_events(tmp_path):
         ("channels = 16 }", "channels = 16, kernel = 8, pool = 8, padding = 0 }", "to nothing"),
         ("channels = 16 }", "channels = 16, kernel = 5, padding = 0 }", "pad the convolutions"),
         ("weight_bits = 4", "weight_bits = 1", "needs binary activations"),
+        ("weight_bits = 4", "split = 3", "Change split"),
         ("[network]", 'start = "yolo"\n[network]', "brings its own"),
     ],
 )

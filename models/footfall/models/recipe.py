@@ -181,6 +181,7 @@ def _chain(
     weight_bits: int = 4,
     activation_bits: int = 4,
     head_kernel: int = 1,
+    split: int | None = None,
 ) -> tuple[tuple[Block, ...], ScoredHead]:
     blocks: list[Block] = []
     for layer in layers:
@@ -216,7 +217,7 @@ def _chain(
     head: ScoredHead
     if task == "boxes":
         stride = Field.of(tuple(blocks)).stride
-        head = BoxHead(logit_scale=scale, stride=stride, split=2 - stride % 2)
+        head = BoxHead(logit_scale=scale, stride=stride, split=split or 2 - stride % 2)
         channels = 5 * head.split**2
     elif task == "presence":
         head, channels = PresenceHead(logit_scale=scale), 1
