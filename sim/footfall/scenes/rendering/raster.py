@@ -147,7 +147,7 @@ def draw_limb(
             middle = ax + py * dx / dy
             low, high = max(low, middle - reach / abs(dy)), min(high, middle + reach / abs(dy))
         left, right = _pixels(low, high, image.shape[1])
-        first, last, claimed = right, left - 1, 0
+        first, last, claimed = image.shape[1], -1, 0
         for x in range(np.uint64(left), np.uint64(right)):
             px = x + 0.5 - ax
             along, across = px * dx + py * dy, px * dy - py * dx
@@ -236,7 +236,7 @@ def draw_panel(
             elif b * py + c <= 0:
                 high = 0.0
         left, right = _pixels(low, high, image.shape[1])
-        first, last, claimed = right, left - 1, 0
+        first, last, claimed = image.shape[1], -1, 0
         # The geometry has a loop of its own, which compiles to vector instructions.
         for x in range(np.uint64(left), np.uint64(right)):
             px, cover = f32(x) + half, one
