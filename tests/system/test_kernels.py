@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -40,7 +41,7 @@ def names_in(*nodes):
 
 def test_every_kernel_that_takes_from_another_file_is_followed():
     for path in ROOT.glob("*/footfall/**/*.py"):
-        if "cache=True" not in (text := path.read_text()):
+        if not re.search("cache=True|@kernel", text := path.read_text()):
             continue
         imported, used = set(), set()
         for node in ast.parse(text).body:
@@ -49,7 +50,8 @@ def test_every_kernel_that_takes_from_another_file_is_followed():
             elif isinstance(node, ast.Assign) and names_in(node.value) & imported:
                 imported |= names_in(*node.targets)
             elif isinstance(node, ast.FunctionDef) and node.decorator_list:
-                used |= names_in(*node.body) if "jit" in ast.unparse(node.decorator_list) else set()
+                is_compiled = re.search("jit|kernel", ast.unparse(node.decorator_list))
+                used |= names_in(*node.body) if is_compiled else set()
         if used & imported:
             module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts[1:]))
             assert f"{module.__name__}.".startswith(tuple(FOLLOWED)), f"{path}: call follow_imports"
