@@ -25,7 +25,7 @@ _PERIOD_SHARE = 0.85
 _URGENCY = (0.004, 4.0)
 """The least and the most stiffness that timing gives a wire."""
 
-_FULLEST = 0.7
+_FULLEST = 0.85
 
 
 def place(packed: Path, placed: Path, *, device: str, clock_mhz: float, seed: int) -> bool:

@@ -26,7 +26,7 @@ _LUT_NS, _INTO_CARRY_NS, _OUT_OF_CARRY_NS, _CARRY_NS, _MULTIPLIER_NS = 0.24, 0.4
 
 
 class Units(NamedTuple):
-    """A unit is a hard block, or a LUT and the flip-flop that it feeds, or either alone.
+    """A unit is a hard block, or a LUT and a flip-flop that it feeds or reads, or either alone.
 
     Flip-flops share an `enable` with the rest of their slice, and a clock and reset (`control`)
     with their tile; 0 is for a unit with none. A carry chain's units are consecutive: `chain` is
@@ -75,13 +75,38 @@ class Netlist:
     def _driver(self, cell: dict[str, Any], port: str) -> str | None:
         return self._drivers.get(_net(cell, port))
 
+    def _hosts(self) -> dict[str, str]:
+        """The LUT whose cell each flip-flop shares: the one that feeds it, or else a lone one that
+        it feeds. One beside a hard block stays free to move towards that."""
+        cells = self._cells
+        flip_flops = {name: cell for name, cell in cells.items() if cell["type"] == "TRELLIS_FF"}
+        hosts = {
+            name: lut for name, cell in flip_flops.items() if (lut := self._driver(cell, "DI"))
+        }
+        taken, free = set(hosts.values()), set(flip_flops) - set(hosts)
+        for name, cell in cells.items():
+            sources = (self._drivers.get(net) for _, net in _ports(cell, "input"))
+            if _KINDS[cell["type"]] != LOGIC:
+                free -= set(sources)
+            elif any(source and _KINDS[cells[source]["type"]] != LOGIC for source in sources):
+                free.discard(name)
+        for name, cell in cells.items():
+            in_chain = _net(cell, "FCI") or _net(cell, "FCO")
+            if cell["type"] == "TRELLIS_COMB" and name not in taken and not in_chain:
+                sources = (self._drivers.get(net) for _, net in _ports(cell, "input"))
+                if guest := next((source for source in sources if source in free), None):
+                    hosts[guest] = name
+                    free.remove(guest)
+        return hosts
+
     def _group(self) -> Units:
         cells = self._cells
         rows: list[list[int]] = []
+        hosts = self._hosts()
         before = {name: self._driver(cell, "FCI") for name, cell in cells.items()}
         after = {previous: name for name, previous in before.items() if previous}
         for name, cell in cells.items():
-            if before[name] or self._driver(cell, "DI"):
+            if before[name] or name in hosts:
                 continue
             chain = [name]
             while chain[-1] in after:
@@ -93,7 +118,7 @@ class Netlist:
         classes: defaultdict[tuple[Any, ...], int] = defaultdict(lambda: len(classes) + 1)
         for name, cell in cells.items():
             if cell["type"] == "TRELLIS_FF":
-                unit = self.unit_of[name] = self.unit_of[self._driver(cell, "DI") or name]
+                unit = self.unit_of[name] = self.unit_of[hosts.get(name, name)]
                 option = cell["parameters"].get
                 enable = (_net(cell, "CE"), option("CEMUX"), option("GSR"))
                 modes = (option("CLKMUX"), option("LSRMUX"), option("SRMODE"))
