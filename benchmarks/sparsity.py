@@ -13,13 +13,14 @@ from footfall.spec.budgets import ULX3S_85F
 
 def main(inputs: list[str]) -> None:
     model = api.load_model("yolo")
-    network, plan = NetworkModel(model.graph), plan_for(model, ULX3S_85F)
-    lanes, cycles = plan.schedule.array.inputs, plan.stage_cycles[1:]
+    network, datapath = NetworkModel(model.graph), plan_for(model, ULX3S_85F).datapath
+    lanes, readers = datapath.array.inputs, [fold for fold in datapath.dense if not fold.patches]
+    cycles = [fold.cycles for fold in readers]
     rows = []
     for path in find_recordings(inputs):
         for window in api.frames(path):
             tensors = network.trace(window.frame)
-            maps = [tensors[layer.name].transpose(1, 2, 0) for layer in model.graph.layers[:-1]]
+            maps = [tensors[fold.stage.reads[0]].transpose(1, 2, 0) for fold in readers]
             values = [np.mean(one == 0) for one in maps]
             words = [np.mean(~one.reshape(-1, lanes).any(axis=1)) for one in maps]
             # A map counts by the cycles of the layer that reads it.

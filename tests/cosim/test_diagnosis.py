@@ -7,11 +7,12 @@ from footfall.cosim import chip
 from footfall.events.recording import Recording
 from footfall.gateware.front_end import filters
 from footfall.gateware.link import envelope
+from footfall.system.digests import source_digest
 from tests.streams import SENSOR, model, scattered
 
 
 def verify_with_fault(monkeypatch, name, live=False, **options):
-    monkeypatch.setattr(chip, "source_digest", lambda real=chip.source_digest: f"{real()} {name}")
+    monkeypatch.setattr(chip, "source_digest", lambda module: f"{source_digest(module)} {name}")
     recording = Recording.of(scattered(1, count=600), SENSOR, name="walk")
     recording = api.open_recording(recording.chunks(100), size=SENSOR) if live else recording
     choices = api.Options(correlation_us=500, neighbours=2)

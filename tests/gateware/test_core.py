@@ -7,7 +7,6 @@ import pytest
 
 from footfall.cosim.testbench.bench import Run, simulate, under_pressure
 from footfall.cosim.verilator import StreamSimulator
-from footfall.cosim.verilog import source_digest
 from footfall.events.arrays import Events
 from footfall.events.codecs.evt2 import Evt2Encoder
 from footfall.gateware.core import Core, latency_cycles
@@ -20,6 +19,7 @@ from footfall.spec.view import Region, View
 from footfall.spec.wire.packet_reader import PacketReader
 from footfall.spec.wire.packets import Kind
 from footfall.spec.wire.words import Command, WordType, command
+from footfall.system.digests import source_digest
 from tests.streams import FRONT_END, SENSOR, awkward, in_real_time, model, scattered, settings
 
 MODEL = model()
@@ -40,7 +40,7 @@ def simulator(budget, **options):
     def core():
         return Core(MODEL, "frontend", budget, sensor=SENSOR, max_overlap=4)
 
-    key = f"{source_digest()} {MODEL.identity} {budget} {SENSOR} test"
+    key = f"{source_digest(Core.__module__)} {MODEL.identity} {budget} {SENSOR} test"
     return StreamSimulator(core, key=key, patience=100_000, **options)
 
 

@@ -16,20 +16,22 @@ class Control(Stage):
     """Passes sensor words and MARK on with no latency.
 
     Any other control word waits until `drained` says that all earlier results have left, and all
-    but STATUS send a flush ahead. So no register changes under an event or a result.
+    but STATUS send a flush ahead. So no register changes under an event or a result. `restart`
+    pulses after a RESET, and `series_ends` after that or a FLUSH.
     """
 
     drained: Signal
     registers: Any
     status: stream.Interface
     restart: Signal
+    series_ends: Signal
 
     def __init__(self, defaults: Mapping[str, int]) -> None:
         initial = {name: defaults.get(name, 0) for name in REGISTERS.members}
         super().__init__(
             stream_ports(32, 32)
             | {"drained": In(1), "status": Out(stream.Signature(8)), "restart": Out(1)}
-            | {"registers": Out(REGISTERS, init=initial)}
+            | {"series_ends": Out(1), "registers": Out(REGISTERS, init=initial)}
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -91,5 +93,9 @@ class Control(Stage):
                 m.d.comb += [self.o.valid.eq(1), self.i.ready.eq(self.o.ready)]
                 with m.If(self.o.ready):
                     m.next = "PASS"
-        m.d.sync += self.restart.eq(self.i.valid & self.i.ready & says(Command.RESET))
+        taken = self.i.valid & self.i.ready
+        m.d.sync += [
+            self.restart.eq(taken & says(Command.RESET)),
+            self.series_ends.eq(taken & (says(Command.RESET) | says(Command.FLUSH))),
+        ]
         return m

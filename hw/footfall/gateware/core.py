@@ -30,7 +30,7 @@ from footfall.spec.wire.packets import CRC_BYTES, Kind, header_bytes, most_resul
 DEFAULT_SENSOR = Size(320, 320)
 
 _PIPELINE_CYCLES = 96
-"""More than the stages between a closing and its packet's last byte have registers."""
+"""More than the stages between a window's end and its packet's last byte have registers."""
 
 
 class Core(Stage):
@@ -65,18 +65,26 @@ class Core(Stage):
         defaults = defaults or register_values(front_end, settings, model.head.min_logit())
         self._deep = deep
         slots = [defaults[name] for name in HOT_SLOTS if name in defaults]
-        plan = FrontEndPlan(front_end=front_end, budget=budget, max_overlap=max_overlap)
+        plan = None if design == "frontend" else plan_for(model, budget, max_overlap)
+        payload: wiring.Component
+        if plan:
+            front_end_plan, payload = plan.front_end, Inference(plan, preloaded=preloaded)
+        else:
+            front_end_plan = FrontEndPlan(
+                front_end=front_end, budget=budget, max_overlap=max_overlap
+            )
+            payload = HuffmanEncoder(front_end.frame, model.table, deep=deep)
         self.stages: dict[str, Any] = {
             "control": Control(defaults),
-            **front_end_stages(plan, slots),
-            "payload": _payload_stage(model, design, budget, preloaded),
+            **front_end_stages(front_end_plan, slots),
+            "payload": payload,
             "packetiser": Packetiser(model, design, max_overlap=max_overlap, has_mask=bool(slots)),
             "envelope": Envelope(),
         }
         more = {"dropped": In(32), "shell": In(64), "restart": Out(1), "person": Out(1)}
         self.flash_words = np.zeros(0, np.uint16)
-        if design != "frontend" and not preloaded:
-            self.flash_words = plan_for(model, budget).flash_words
+        if plan and not preloaded:
+            self.flash_words = plan.flash_words
             more["load"] = In(WEIGHT_LOAD)
         super().__init__(stream_ports(32, BYTE) | more)
 
@@ -102,21 +110,25 @@ class Core(Stage):
         for stage in rest:
             if hasattr(stage, "registers"):
                 m.d.comb += stage.registers.eq(control.registers)
+        # The packetiser is busy until a payload has left, but an engine may go on to its state.
+        payload, frame_done = self.stages["payload"], packetiser.idle
+        if isinstance(payload, Inference):
+            frame_done &= payload.idle
+            m.d.comb += payload.clear.eq(control.series_ends)
         if len(self.flash_words):
-            m.d.comb += self.stages["payload"].load.eq(self.load)
-        # The packetiser is busy for as long as the payload's stage is.
-        stages_idle = Cat(stage.idle for stage in rest if stage is not self.stages["payload"])
+            m.d.comb += payload.load.eq(self.load)
+        stages_idle = Cat(frame_done, *(stage.idle for stage in rest if stage is not payload))
         m.d.comb += [
             control.drained.eq(links_idle & stages_idle.all()),
             self.idle.eq(control.drained & control.idle & entry_idle),
             self.restart.eq(control.restart),
-            self.person.eq(getattr(self.stages["payload"], "person", 0)),
+            self.person.eq(getattr(payload, "person", 0)),
             packetiser.restart.eq(control.restart),
             packetiser.dropped.eq(self.dropped),
             packetiser.shell.eq(self.shell),
         ]
         # One frame at a time goes beyond the accumulator, which bounds each one's latency.
-        m.d.sync += windower.hold.eq(~packetiser.idle)
+        m.d.sync += windower.hold.eq(~frame_done)
 
         decoded, filtered = self.stages["decoder"].o, self.stages["filters"].o
         for counter, port, kind in (
@@ -132,22 +144,18 @@ class Core(Stage):
         return m
 
 
-def _payload_stage(
-    model: Model, design: Design, budget: Budget, preloaded: bool
-) -> wiring.Component:
-    if design == "frontend":
-        return HuffmanEncoder(model.front_end.frame, model.table, deep=not budget.single_port)
-    return Inference(model, budget, preloaded=preloaded)
-
-
-def latency_cycles(model: Model, design: Design, budget: Budget) -> int:
-    """The bound from a window's closing to its packet's last byte, if the output never stalls."""
+def latency_cycles(model: Model, design: Design, budget: Budget, max_overlap: int = 1) -> int:
+    """The bound from a window's end to its packet's last byte, if the output never stalls."""
     # Any byte may need an escape, which doubles it.
     framing, header = _PIPELINE_CYCLES + 2 * CRC_BYTES, 2 * header_bytes(Kind.FRAME)
     if design != "frontend":
         # The header leaves while the network runs, and each escape holds the payload up a clock.
         payload_bytes = most_result_bytes(model)
-        return framing + max(plan_for(model, budget).latency_cycles, header) + payload_bytes
+        return (
+            framing
+            + max(plan_for(model, budget, max_overlap).latency_cycles, header)
+            + payload_bytes
+        )
     frame = model.front_end.frame
     readout = frame.height * frame.width * (2 if budget.single_port else 1)
     table = header + 2 * len(model.table.lengths)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from footfall.cosim.verilator import StreamSimulator, Transfers
-from footfall.cosim.verilog import source_digest
 from footfall.events.arrays import Events
 from footfall.gateware.core import DEFAULT_SENSOR, Core
 from footfall.golden.replay import Words, replay_words, setup_words
@@ -16,6 +15,7 @@ from footfall.spec.model import Design, Model
 from footfall.spec.registers import register_values
 from footfall.spec.settings import Settings
 from footfall.spec.wire.packets import SYNC
+from footfall.system.digests import source_digest
 
 
 class Sent(NamedTuple):
@@ -56,7 +56,7 @@ class Chip:
         model = self.model
         identity = model.identity_as(self.design)
         parts = (model.front_end, identity, self.design, self.budget, self.settings.overlap)
-        return repr((source_digest(), *parts, self.settings.hot_pixels is None))
+        return repr((source_digest(__name__), *parts, self.settings.hot_pixels is None))
 
     def simulator(self, *, traced: bool = False) -> StreamSimulator:
         return StreamSimulator(self.core, key=self.key, traced=traced)

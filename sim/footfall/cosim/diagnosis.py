@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile, zip_longest
+from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 
 import numpy as np
 
+from footfall.compiler.plan.search import plan_for
 from footfall.cosim.chip import Chip, Sent, transfers_of
 from footfall.cosim.layers import first_difference
 from footfall.cosim.taps import TAPS, Tapped, golden_tap
@@ -14,6 +15,7 @@ from footfall.cosim.verilator import StreamSimulator
 from footfall.events.arrays import Events
 from footfall.events.errors import CheckFailedError
 from footfall.gateware.front_end.tokens import TOKEN, TokenKind
+from footfall.golden.front_end.chain import windows
 from footfall.spec.window import Window
 from footfall.spec.wire.packets import Kind, Packet
 from footfall.system.digests import source_digest
@@ -50,7 +52,10 @@ def diagnose(
             return found
     pairs = zip_longest(golden, sent.data)
     offset = next(n for n, (ours, theirs) in enumerate(pairs) if ours != theirs)
-    stage, where, ours, theirs = _packet_mismatch(chip, window, golden, sent.data, offset)
+    # A network with a state needs every frame so far, and any other only this one.
+    so_far = islice(windows(chunks(), chip.model.front_end, chip.settings), number + 1)
+    frames = (each.frame for each in (so_far if chip.model.graph.states else [window]) if each)
+    stage, where, ours, theirs = _packet_mismatch(chip, frames, golden, sent.data, offset)
     cycle = sent.cycles[min(offset, len(sent.cycles) - 1)] if sent.cycles else 0
     return Mismatch(stage=stage, window=number, where=where, golden=ours, rtl=theirs, cycle=cycle)
 
@@ -122,7 +127,7 @@ def _tap_mismatch(chip: Chip, stage: str, chunks: Chunks) -> Mismatch | None:
 
 
 def _packet_mismatch(
-    chip: Chip, window: Window | None, golden: bytes, sent: bytes, offset: int
+    chip: Chip, frames: Iterator[np.ndarray], golden: bytes, sent: bytes, offset: int
 ) -> tuple[str, str, str, str]:
     ours, theirs = Packet.from_bytes(golden[1:-1]), Packet.from_bytes(sent[1:-1])
     byte = (
@@ -130,7 +135,7 @@ def _packet_mismatch(
         golden[offset:][:1].hex() or "nothing",
         sent[offset:][:1].hex() or "nothing",
     )
-    if not (window and ours and theirs):
+    if not (ours and ours.is_window and theirs):
         return "envelope" if golden and sent else "packetiser", *byte
     for name, value in theirs.header.items():
         if ours.header.get(name) != value:
@@ -139,9 +144,18 @@ def _packet_mismatch(
         return "envelope", *byte
     if chip.design == "frontend":
         return "huffman" if ours.kind == Kind.FRAME else "packetiser", *byte
-    if found := first_difference(chip.model, chip.budget, window.frame):
+    graph = chip.model.graph
+    plan = plan_for(chip.model, chip.budget, chip.settings.overlap)
+    if found := first_difference(graph, plan.memories, frames):
+        names = [layer.name for layer in graph.layers]
+        stage = (
+            f"layer {names.index(found.name)} ({found.name})" if found.name in names else found.name
+        )
         where = f"channel {found.channel} x={found.column} y={found.row}"
-        return f"layer {found.index} ({found.name})", where, str(found.golden), str(found.rtl)
+        earlier = f" in window {found.frame}" * bool(graph.states)
+        return stage, where + earlier, str(found.golden), str(found.rtl)
+    if chip.design == "raw":
+        return "raw head", *byte
     same_length = len(ours.payload) == len(theirs.payload)
     rtl = str(theirs.result) if same_length else theirs.payload.hex()
-    return "boxes" if chip.design == "detector" else "decision", "result", str(ours.result), rtl
+    return "decision" if chip.design == "presence" else "boxes", "result", str(ours.result), rtl

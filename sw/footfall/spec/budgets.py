@@ -21,6 +21,11 @@ class Budget:
     sprams: int = 0
     single_port: bool = False
 
+    @property
+    def multiplier_bits(self) -> int:
+        """The width of a hard multiplier's operands."""
+        return 16 if self.family == "ice40" else 18
+
 
 ULX3S_85F = Budget(
     name="ulx3s-85f",

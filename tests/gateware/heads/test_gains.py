@@ -22,10 +22,10 @@ def test_gains_match_the_golden_model(gains, shift, bits):
     output[:, 0, :2] = [-half, half - 1]
     values = output.transpose(1, 2, 0).ravel().tolist()
     lasts = [n == len(values) - 1 for n in range(len(values))]
-    layout = data.StructLayout({"value": signed(bits), "last": 1})
+    layout = data.StructLayout({"value": signed(bits), "last": 1, "channel": range(len(gains))})
     words = [
-        layout.const({"value": value, "last": last}).as_bits()
-        for value, last in zip(values, lasts, strict=True)
+        layout.const({"value": value, "last": lasts[n], "channel": n % len(gains)}).as_bits()
+        for n, value in enumerate(values)
     ]
     component = Gains(head, layout)
     run = Run(inputs={"i": words}, expect={"o": len(words)})

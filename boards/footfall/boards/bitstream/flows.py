@@ -49,12 +49,15 @@ class Flow:
     def script(self) -> str:
         """Yosys's commands. Amaranth gives every memory contents, which an SPRAM cannot have, and
         defines a read of the word being written, which costs a bypass where it is not wanted.
+        Copies of a register stay apart only if their cells are kept, and not just their wires.
         """
         return "\n".join(
             [
                 "read_rtlil top.il",
                 "proc",
                 "memory_collect",
+                "setattr -set keep 1 a:keep %a %ci:+$dff[Q] t:$dff %i",
+                "setattr -unset keep w:*",
                 "setparam -set INIT 1'bx a:ram_style=huge",
                 f"setparam -set RD_COLLISION_X_MASK 1'b1 {_UNCHECKED}",
                 *self.synthesis,

@@ -34,3 +34,20 @@ def sample_and_hold(
             value = delayed(m, value)
         flag = delayed(m, flag, min(spacing, clocks - done))
     return flag, value
+
+
+def fan_out(
+    m: Module, value: Expression, count: int, clocks: int, *, apart: bool = True
+) -> list[Expression]:
+    """That many copies of `value`, that many clocks later.
+
+    If they are to lie far `apart`, each has a last register of its own, which synthesis keeps.
+    """
+    if not (apart and count > 1 and clocks and len(value)):
+        return [delayed(m, value, clocks)] * count
+    hub = delayed(m, value, clocks - 1)
+    copies = [
+        Signal.like(hub, reset_less=True, attrs={"keep": 1}, name="copy") for _ in range(count)
+    ]
+    m.d.sync += [copy.eq(hub) for copy in copies]
+    return list(copies)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from amaranth import Cat, EnableInserter, Module, Signal
+from amaranth import Cat, EnableInserter, Module, Mux, Signal
 from amaranth.lib import data as layouts
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
@@ -19,9 +19,9 @@ WEIGHT_LOAD = layouts.StructLayout({"write": 1, "address": 16, "data": 16})
 
 
 class Ram(wiring.Component):
-    """`data` is the word at `address`, `READ_CYCLES` enabled clocks later.
+    """`data` is the word at `address`, the store's `read_cycles` enabled clocks later.
 
-    A word must not be read in the clock in which it is written.
+    `write_enable` has a bit for each slot. A word must not be read while it is written.
     """
 
     address: Signal
@@ -40,7 +40,7 @@ class Ram(wiring.Component):
                 "enable": In(1, init=1),
                 "data": Out(store.width),
                 "write_address": In(address_bits),
-                "write_enable": In(1),
+                "write_enable": In(store.slots),
                 "write_data": In(store.width),
             }
         )
@@ -59,10 +59,11 @@ class Ram(wiring.Component):
         low_bits = ceil_log2(store.bank_depth)
         reading = Module()
         m.submodules.reading = EnableInserter(self.enable)(reading)
-        # A single bank needs no multiplexer, and spends that clock on reaching its blocks.
+        # A single bank needs no multiplexer, and spends a clock on reaching its blocks.
         # Outside block RAM the output is quick, so the narrower address takes one more.
-        in_blocks = store.style == "block"
-        address = delayed(reading, self.address, (len(starts) == 1) + (not in_blocks))
+        spare = max(store.read_cycles - 1, 0)
+        after = spare if len(starts) > 1 else min(spare, store.style == "block")
+        address = delayed(reading, self.address, spare - after)
         attrs: dict[str, Any] = {"ram_style": store.style, "no_rw_check": 1}
         words = []
         for index, start in enumerate(starts):
@@ -75,32 +76,33 @@ class Ram(wiring.Component):
             )
             m.submodules[f"bank_{index}"] = bank
             if store.writable:
-                write = bank.write_port()
+                write = bank.write_port(granularity=store.width // store.slots)
+                chosen = self.write_address[low_bits:] == index
                 m.d.comb += [
-                    write.en.eq(self.write_enable & (self.write_address[low_bits:] == index)),
+                    write.en.eq(Mux(chosen, self.write_enable, 0)),
                     write.addr.eq(self.write_address[:low_bits]),
                     write.data.eq(self.write_data),
                 ]
+            if store.writable or not store.read_cycles:
                 # Yosys honours `no_rw_check` only where it moves the register into the port itself.
                 read = bank.read_port(domain="comb")
-                word = delayed(reading, read.data)
+                word = delayed(reading, read.data, min(store.read_cycles, 1))
             else:
                 read = bank.read_port()
                 m.d.comb += read.en.eq(self.enable)
                 word = read.data
             m.d.comb += read.addr.eq(address[:low_bits])
-            words.append(delayed(reading, word, in_blocks))
+            words.append(delayed(reading, word, min(after, 1)))
         if len(words) > 1:
-            bank_index = delayed(reading, address[low_bits:], READ_CYCLES - 1)
-            words = [delayed(reading, mux_tree(bank_index, words))]
+            words = [delayed(reading, mux_tree(delayed(reading, address[low_bits:], spare), words))]
         m.d.comb += self.data.eq(words[0])
         return m
 
 
 def look_up(
-    m: Module, name: str, store: Store, table: NDArray[np.int64], address: Expression
+    m: Module, name: str, store: Store, table: NDArray[np.integer], address: Expression
 ) -> Expression:
-    """A row of `table`, its first value lowest, `READ_CYCLES` clocks after its address."""
+    """A row of `table`, its first value lowest, the store's `read_cycles` after its address."""
     bits = table[:, :, None] >> np.arange(store.width // table.shape[1]) & 1
     rows = np.packbits(bits.reshape(len(table), -1).astype(np.uint8), axis=1, bitorder="little")
     m.submodules[name] = rom = Ram(store, [int.from_bytes(row, "little") for row in rows])

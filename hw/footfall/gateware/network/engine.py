@@ -1,185 +1,216 @@
-"""The engine: a frame's cells in, the last layer's values out."""
+"""The engine: a frame's cells in, the outputs' values out."""
 
 from typing import Any
 
-from amaranth import C, Cat, Module, Mux, Signal
+from amaranth import C, Cat, Module, Mux, ResetInserter, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.compiler.plan.chain import Pool
-from footfall.compiler.plan.program import Program
-from footfall.compiler.plan.schedule import Schedule
-from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
-from footfall.compiler.plan.tables import bias_table
-from footfall.gateware.lib.arithmetic import Expression, fields, mul_const, mux_tree
-from footfall.gateware.lib.delays import delayed, sample_and_hold
-from footfall.gateware.lib.memory import Ram, look_up
+from footfall.compiler.plan.network.memories import Memories
+from footfall.compiler.plan.network.tables import bias_table
+from footfall.compiler.plan.stores import ceil_log2
+from footfall.gateware.lib.arithmetic import Expression, fields, mux_tree
+from footfall.gateware.lib.delays import delayed, fan_out
+from footfall.gateware.lib.memory import WEIGHT_LOAD, Ram
+from footfall.gateware.network.accumulators import control_layout
 from footfall.gateware.network.activation import Activation
-from footfall.gateware.network.patches import Patches
-from footfall.gateware.network.pooling import Pooling
+from footfall.gateware.network.drain import Drain
+from footfall.gateware.network.patches import LineBuffer
 from footfall.gateware.network.products import Products
+from footfall.gateware.network.records import stored_columns, unpacked
 from footfall.gateware.network.results import Results, output_layout
-from footfall.gateware.network.sequencer import Sequencer, by_stage
+from footfall.gateware.network.sequencer import Sequencer
+from footfall.gateware.network.vector import Vector
 
 
 class Engine(wiring.Component):
-    """Runs a schedule's stages in turn on one array, with the maps between them on the chip.
+    """Runs a program, with the weights, the maps and the states on the chip.
 
-    `i` takes cells in raster order, channel 0 lowest. `o` gives values in row, column, channel
-    order. Nothing between the two waits on anything but the next cell, so the engine cannot
-    deadlock, and its time does not depend on the frame. `probe` shows each slot of codes that a
-    stage writes to the maps; synthesis drops it.
+    `i` takes beats of cells in raster order, the first cell's channel 0 lowest. `o` gives a value
+    every `value_cycles`. Nothing between the two waits on anything but the next beat, so the engine
+    cannot deadlock, and its time does not depend on the frame. A frame, or a pulse on `clear` that
+    zeroes the states, must wait for `idle`. `load` and `preloaded` are as for `Weights`.
+
+    `probe` shows each digit of a slot that a stage writes to the maps; synthesis drops it.
     """
 
     i: stream.Interface
     o: stream.Interface
+    clear: Signal
+    idle: Signal
+    load: Any
     probe: Any
 
-    def __init__(self, schedule: Schedule) -> None:
-        self._schedule, self._program = schedule, Program.of(schedule)
-        self._slot_bits = schedule.array.cluster * schedule.array.codes.activation_bits
-        widths = self._program.widths
-        probe = {"valid": 1, "slot": widths["target_start"], "codes": self._slot_bits}
+    def __init__(
+        self, memories: Memories, *, value_cycles: int = 1, preloaded: bool = True
+    ) -> None:
+        self._memories, self._value_cycles, self._preloaded = memories, value_cycles, preloaded
+        self._program = memories.program
+        self._datapath = datapath = memories.datapath
+        slot_bits = datapath.array.lanes * datapath.array.codes.activation_bits
         super().__init__(
             {
-                "i": In(stream.Signature(schedule.stages[0].cell_bits)),
-                "o": Out(stream.Signature(output_layout(schedule))),
-                "probe": Out(data.StructLayout(probe)),
+                "i": In(stream.Signature(datapath.patches.beat_bits)),
+                "o": Out(stream.Signature(output_layout(datapath))),
+                "clear": In(1),
+                "idle": Out(1),
+                "load": In(WEIGHT_LOAD),
+                "probe": Out(data.StructLayout({"valid": 1, "digits": slot_bits})),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
-        m, schedule = Module(), self._schedule
-        m.submodules.sequencer = sequencer = Sequencer(self._program)
-        m.submodules.patches = patches = Patches(schedule)
-        m.submodules.activation = activation = Activation(schedule)
-        m.submodules.results = results = Results(schedule)
-        wiring.connect(m, wiring.flipped(self.i), patches.i)
+        m, memories, datapath = Module(), self._memories, self._datapath
+        clear = self.clear & bool(datapath.stages.resets)
+        # The program begins by zeroing the states, and goes back to just after that.
+        sequencer = Sequencer(memories)
+        m.submodules.sequencer = ResetInserter(clear)(sequencer)
+        m.submodules.line_buffer = lines = LineBuffer(memories)
+        m.submodules.drain = drain = Drain(self._program)
+        m.submodules.results = results = Results(memories, self._value_cycles)
+        maps = Ram(memories.maps) if memories.maps.depth else None
+        wiring.connect(m, wiring.flipped(self.i), lines.i)
         wiring.connect(m, results.o, wiring.flipped(self.o))
-        step, stage, stages = sequencer.step, sequencer.stage, schedule.stages
-        source = step.source[ceil_log2(schedule.array.slots_per_word) :]
+        step, busy = sequencer.step, Signal(init=1)
+        m.d.sync += busy.eq(clear | lines.begins | busy & ~sequencer.settled)
         m.d.comb += [
-            sequencer.patch_available.eq(patches.available),
-            patches.done.eq(sequencer.patch_done),
-            patches.word.eq(source),
-            results.start.eq(sequencer.done),
-            sequencer.resume.eq(results.finished),
+            sequencer.batch_available.eq(lines.available),
+            lines.done.eq(sequencer.batch_done),
+            drain.last.eq(step.last),
+            drain.order.eq(step.drain),
         ]
-        word: Expression = patches.data
-        if len(stages) > 1:
-            m.submodules.maps = maps = Ram(schedule.maps)
-            m.d.comb += maps.address.eq(source)
-            word = Mux(by_stage(m, stage, [int(s.streamed) for s in stages]), word, maps.data)
+        # This goes to the far end of the chip, so it gets a register.
+        quiet = ~busy & ~clear & ~lines.begins & ~lines.inside & results.idle
+        m.d.comb += self.idle.eq(delayed(m, quiet, reset=True) & ~clear)
 
-        drains = by_stage(m, stage, [fold.drains for fold in schedule.folds])
-        sums = self._sum(m, step, stage, drains, delayed(m, word))
-        bias, valid, target, thresholds = self._drain(m, step, stage, drains)
-        values = self._add_biases(m, stage, sums, bias)
+        passes = self._program.passes
+        record = unpacked(
+            m, passes, stored_columns(m, "passes", passes, memories.passes, step.passes)
+        )
+        word, place = self._read(m, step, record, lines, maps)
+        sums = self._units(m, step, self._control(m, step, record), word, place, drain.next)
+        codes = self._activate(m, drain, *sums)
+
+        lanes = [code[: datapath.result_bits] for code in codes[: memories.result_lanes]]
+        write, late = drain.write, datapath.latencies.write - datapath.latencies.code
+        flags = delayed(m, Cat(write.to_results, write.releases), late, reset=True)
         m.d.comb += [
-            activation.stage.eq(stage),
-            activation.slot.eq(thresholds),
-            activation.values.eq(values),
+            *results.ram.write(
+                flags[0], delayed(m, write.slot, late), delayed(m, Cat(lanes), late)
+            ),
+            results.releases.eq(flags[1]),
         ]
-
-        last = by_stage(m, stage, [int(s.last) for s in stages])
-        if stages[-1].raw:
-            m.d.comb += results.ram.write(valid & last, target, values)
-        valid = delayed(m, valid, schedule.activation_cycles, reset=True)
-        target = delayed(m, target, schedule.activation_cycles)
-        if not stages[-1].raw:
-            m.d.comb += results.ram.write(valid & last, target, activation.codes)
-        if len(stages) > 1:
-            self._store(m, maps, valid & ~last, target, activation.codes)
+        if maps:
+            m.submodules.maps = maps
+            self._store(m, maps, write, codes)
         return m
 
-    def _sum(
-        self, m: Module, step: Any, stage: Signal, drains: Expression, word: Expression
-    ) -> Expression:
-        """A cluster's sums of codes, from the array or from pooling."""
-        schedule = self._schedule
-        sums: Expression = C(0)
-        pools = [int(s.pools) for s in schedule.stages]
-        if not all(pools):
-            m.submodules.products = products = Products(schedule)
+    def _read(
+        self, m: Module, step: Any, record: Any, lines: LineBuffer, maps: Ram | None
+    ) -> tuple[Expression, Expression]:
+        """A step's word a clock after it has left its memory, and the operand's place in it."""
+        datapath, lookup = self._datapath, self._memories.passes.read_cycles
+        pointer = delayed(m, step.source, lookup)
+        address = delayed(m, (record.base + (pointer & record.mask))[: len(pointer)], datapath.fast)
+        split = ceil_log2(datapath.array.word // self._program.source_unit)
+        m.d.comb += lines.address.eq(address[split:])
+        word: Expression = lines.data
+        if maps:
+            m.d.comb += maps.address.eq(address[split:])
+            word = Mux(
+                delayed(m, record.streamed, datapath.latencies.word - lookup), word, maps.data
+            )
+        return delayed(m, word, datapath.fast), delayed(
+            m, address[:split], datapath.read_cycles + datapath.fast
+        )
+
+    def _control(self, m: Module, step: Any, record: Any) -> Any:
+        """As `control_layout` says."""
+        layout, lookup = control_layout(self._program), self._memories.passes.read_cycles
+        control: Any = Signal(layout)
+        for name in layout.members:
+            own = name in self._program.passes.widths
+            m.d.comb += control[name].eq(record[name] if own else delayed(m, step[name], lookup))
+        opens_pass, opens_tap = delayed(m, Cat(step.opens_pass, step.opens_tap), lookup)
+        m.d.comb += [
+            control.shift.eq(Mux(opens_pass, record.shift, 0)),
+            control.slides.eq(opens_tap & record.slides),
+        ]
+        return layout(delayed(m, control.as_value(), self._datapath.latencies.operand - 1 - lookup))
+
+    def _units(
+        self, m: Module, step: Any, control: Any, word: Expression, place: Expression, moves: Signal
+    ) -> tuple[Expression, Expression, Expression]:
+        """The array's sums, their reference, and the vector unit's sums."""
+        datapath, array = self._datapath, self._datapath.array
+
+        def operand(values: int) -> Expression:
+            count = array.word // values
+            return delayed(m, mux_tree(place[len(place) - ceil_log2(count) :], fields(word, count)))
+
+        absent: Expression = C(0, 0)
+        dense = reference = vector = absent
+        if datapath.dense:
+            m.submodules.array = products = Products(self._memories, preloaded=self._preloaded)
             m.d.comb += [
                 products.weight.eq(step.weight),
-                products.first.eq(step.first),
-                products.last.eq(step.last),
-                products.word.eq(word),
-                products.drains.eq(drains),
+                products.fetches.eq(step.fetches),
+                products.control.eq(control),
+                products.word.eq(operand(array.inputs)),
+                products.next.eq(moves),
+                products.load.eq(self.load),
             ]
-            sums = products.sums
-        if any(pools):
-            m.submodules.pooling = pooling = Pooling(schedule)
-            layers = [s.layer for s in schedule.stages]
-            maxima = [int(not isinstance(one, Pool) or one.reduce == "max") for one in layers]
+            dense, reference = products.sums, products.reference
+        if datapath.vector:
+            m.submodules.vector = unit = Vector(self._memories)
             m.d.comb += [
-                pooling.slot.eq(step.source),
-                pooling.first.eq(step.first),
-                pooling.word.eq(word),
-                pooling.maximum.eq(by_stage(m, stage, maxima)),
+                unit.weight.eq(step.weight),
+                unit.control.eq(control),
+                unit.slot.eq(operand(array.lanes)),
             ]
-            sums = Mux(by_stage(m, stage, pools), pooling.sums, sums)
-        return sums
+            vector = unit.sums
+        return dense, reference, vector
 
-    def _drain(self, m: Module, step: Any, stage: Signal, drains: Expression) -> list[Signal]:
-        """For each slot of sums: its bias's address, in time for them; and a flag, its target and
-        its thresholds' address, as it leaves `_add_biases`."""
-        schedule = self._schedule
-        early, late = schedule.sum_cycles - READ_CYCLES - 1, schedule.sum_cycles
-        begins, left = (
-            delayed(m, step.last, early, reset=True),
-            Signal(range(schedule.array.clusters)),
+    def _activate(
+        self, m: Module, drain: Drain, dense: Expression, reference: Expression, vector: Expression
+    ) -> list[Expression]:
+        """Each lane's code."""
+        datapath, lanes = self._datapath, self._memories.bank_lanes
+        banks, biases, codes = datapath.array.lanes // lanes, bias_table(datapath), []
+        clocks = datapath.latencies.sum - datapath.read_cycles - datapath.latencies.drain
+        slots = fan_out(m, Cat(drain.stage, drain.bias, drain.threshold), banks, clocks)
+        for n, slot in enumerate(slots):
+            bank = Activation(self._memories, n * lanes, biases[:, n * lanes :][:, :lanes])
+            m.submodules[f"activation_{n}"] = bank
+            m.d.comb += [
+                Cat(bank.stage, bank.bias, bank.threshold).eq(slot),
+                bank.dense.eq(dense.word_select(n, len(bank.dense))),
+                bank.reference.eq(reference),
+                bank.vector.eq(vector.word_select(n, len(bank.vector))),
+            ]
+            codes += fields(bank.codes, lanes)
+        return codes
+
+    def _store(self, m: Module, maps: Ram, write: Any, codes: list[Expression]) -> None:
+        array, fast = self._datapath.array, self._datapath.fast
+        bits, slots = array.codes.activation_bits, array.word // array.lanes
+        digits = Cat(
+            mux_tree(
+                write.digit, [Cat(code, C(0, bits))[n:][:bits] for n in range(0, len(code), bits)]
+            )
+            for code in codes
         )
-        more = left != 0
-        m.d.sync += left.eq(Mux(begins, drains - 1, left - more))
-        draining = begins | more
-        later = delayed(m, draining, late - early, reset=True)
-
-        def pointer(start: Expression, count: int, enable: Expression, clocks: int) -> Signal:
-            opens = step.last & step.opening
-            opens, start = sample_and_hold(m, opens, start, clocks, schedule.least_position_cycles)
-            slot = Signal(range(count), reset_less=True)
-            with m.If(enable):
-                m.d.sync += slot.eq(Mux(opens, start, slot + 1))
-            return slot
-
-        thresholds = by_stage(m, stage, schedule.threshold_starts[:-1])
-        return [
-            pointer(step.bias, schedule.biases.depth, draining, early),
-            delayed(m, later, reset=True),
-            pointer(step.target, 1 << len(step.target), later, late),
-            pointer(thresholds, schedule.threshold_starts[-1] + 1, later, late),
-        ]
-
-    def _add_biases(self, m: Module, stage: Signal, sums: Expression, bias: Signal) -> Expression:
-        schedule, cluster = self._schedule, self._schedule.array.cluster
-        biases = look_up(m, "biases", schedule.biases, bias_table(schedule), bias)
-        steps = [s.source_levels.step for s in schedule.stages]
-        gains = sorted(set(steps))
-        choice = by_stage(m, stage, [gains.index(step) for step in steps])
-        values = [
-            (mux_tree(choice, [mul_const(total, gain) for gain in gains]) + offset)[: len(offset)]
-            for total, offset in zip(fields(sums, cluster), fields(biases, cluster), strict=True)
-        ]
-        return delayed(m, Cat(values))
-
-    def _store(
-        self, m: Module, maps: Ram, valid: Expression, target: Expression, codes: Signal
-    ) -> None:
-        """Writes a word again as each slot joins it, so a short last word needs no special case."""
-        array = self._schedule.array
-        bits, slot_bits = array.codes.activation_bits, ceil_log2(array.slots_per_word)
-        slot = Cat(Cat(code, C(0, bits))[:bits] for code in fields(codes, array.cluster))
-        parts = [Signal.like(slot, reset_less=True) for _ in range(array.slots_per_word)]
-        for index, part in enumerate(parts):
-            with m.If(valid & (target[:slot_bits] == index)):
-                m.d.sync += part.eq(slot)
-            with m.Elif(valid & (target[:slot_bits] == 0)):
-                m.d.sync += part.eq(0)
-        m.d.comb += [
-            *maps.write(delayed(m, valid, reset=True), delayed(m, target[slot_bits:]), Cat(parts)),
-            self.probe.valid.eq(valid),
-            self.probe.slot.eq(target),
-            self.probe.codes.eq(Mux(valid, slot, 0)),
-        ]
+        digits, slot = delayed(m, digits, fast), delayed(m, write.slot, fast)
+        valid, place = delayed(m, write.to_maps, fast, reset=True), slot[: ceil_log2(slots)]
+        m.d.comb += [self.probe.valid.eq(valid), self.probe.digits.eq(digits)]
+        if array.codes.binary:
+            # The rest of the word is zeroed, as the array has no weight that passes over it.
+            enables = Cat(valid & (place <= n) for n in range(slots))
+            word = Cat(Mux(place == n, digits, 0) for n in range(slots))
+        else:
+            enables = Cat(valid & (place == n) for n in range(slots))
+            word = digits.replicate(slots)
+        address = delayed(m, slot[len(place) :], fast)
+        m.d.comb += maps.write(
+            delayed(m, enables, fast, reset=True), address, delayed(m, word, fast)
+        )

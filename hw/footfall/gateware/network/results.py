@@ -1,67 +1,92 @@
-"""Holds the last layer's output, which is made block by block, and gives it out in order."""
+"""Holds the outputs, which are made block by block, and gives them out in order."""
 
+from itertools import accumulate
 from typing import Any
 
-from amaranth import Module, Signal, signed
+from amaranth import Cat, Module, Mux, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.compiler.plan.schedule import Schedule
-from footfall.compiler.plan.stores import READ_CYCLES, ceil_log2
-from footfall.gateware.lib.arithmetic import fields, mul_const, mux_tree
+from footfall.compiler.plan.network.datapath import Datapath
+from footfall.compiler.plan.network.memories import Memories
+from footfall.gateware.lib.arithmetic import Expression, fields, mul_const, mux_tree
 from footfall.gateware.lib.delays import delayed
-from footfall.gateware.lib.memory import Ram, read_out
+from footfall.gateware.lib.memory import Ram
 
 
-def output_layout(schedule: Schedule) -> data.StructLayout:
-    """One value of the network's output, and whether it is the frame's last."""
-    levels = schedule.stages[-1].target_levels
-    bits = max(-levels.low, levels.high, 1).bit_length() + 1
-    return data.StructLayout({"value": signed(bits), "last": 1})
+def output_layout(datapath: Datapath) -> data.StructLayout:
+    """One value, its channel counted over all outputs, and whether it is the frame's last."""
+    channels = sum(fold.stage.shape.channels for fold in datapath.outputs)
+    return data.StructLayout(
+        {"value": signed(datapath.value_bits), "last": 1, "channel": range(channels)}
+    )
 
 
 class Results(wiring.Component):
-    """After `start`, a value a clock in row, column, channel order; then `finished` pulses."""
+    """Gives each output's values in row, column, channel order, one every `value_cycles`.
 
-    start: Signal
-    finished: Signal
+    It reads as far as the last slot that was written with `releases`.
+    """
+
+    releases: Signal
+    idle: Signal
     o: stream.Interface
 
-    def __init__(self, schedule: Schedule) -> None:
-        self._schedule = schedule
-        self.ram = Ram(schedule.results)
-        members = {"start": In(1), "finished": Out(1)}
-        super().__init__(members | {"o": Out(stream.Signature(output_layout(schedule)))})
+    def __init__(self, memories: Memories, value_cycles: int) -> None:
+        self._memories, self._value_cycles = memories, value_cycles
+        self._datapath = memories.datapath
+        self.ram = Ram(memories.results)
+        members = {"releases": In(1), "idle": Out(1, init=1)}
+        super().__init__(members | {"o": Out(stream.Signature(output_layout(self._datapath)))})
 
     def elaborate(self, platform: Any) -> Module:
-        m, fold = Module(), self._schedule.folds[-1]
+        m, datapath = Module(), self._datapath
         m.submodules.ram = ram = self.ram
-        stage, cluster = fold.stage, fold.array.cluster
-        row_bits = ceil_log2(cluster)
-        reading = Signal()
-        position, channel = Signal(len(ram.address)), Signal(range(stage.target.channels))
-        last_channel = channel == stage.target.channels - 1
-        last = last_channel & (position == (fold.positions - 1) * fold.slots)
-        with m.If(self.start):
-            m.d.sync += [reading.eq(1), position.eq(0)]
-        with m.Elif(reading & ram.enable):
-            m.d.sync += [reading.eq(~last), channel.eq(channel + 1)]
-            with m.If(last_channel):
-                m.d.sync += [channel.eq(0), position.eq(position + fold.slots)]
+        depth, outputs = self._memories.results.depth, [fold.stage for fold in datapath.outputs]
+        slot, limit = Signal(range(depth + 1)), Signal(range(depth + 1))
+        lane, output = Signal(range(self._memories.result_lanes)), Signal(range(len(outputs)))
+        channel, resting = Signal.like(self.o.p.channel), Signal(range(self._value_cycles))
 
+        def of_output(values: list[int], index: Expression = output) -> Expression:
+            return mux_tree(index, values)
+
+        firsts = list(accumulate((stage.shape.channels for stage in outputs), initial=0))
+        ends = [start // datapath.array.lanes for start in datapath.result_starts.values()]
+        position_ends = channel == of_output([first - 1 for first in firsts[1:]])
+        output_ends = position_ends & (slot == of_output([end - 1 for end in (*ends[1:], depth)]))
+        last = output_ends & (output == len(outputs) - 1)
+        reading = (slot != limit) & (resting == 0)
+        with m.If(self.releases):
+            m.d.sync += [limit.eq(ram.write_address + 1), self.idle.eq(0)]
         with m.If(ram.enable):
-            address = delayed(m, position + channel[row_bits:])
-            flags = delayed(m, reading, reset=True), delayed(m, last)
-        m.d.comb += ram.address.eq(address)
-        valid, ends = read_out(m, ram, self.o.ready | ~self.o.valid, *flags)
+            m.d.sync += resting.eq(Mux(reading, self._value_cycles - 1, resting - (resting != 0)))
+        with m.If(ram.enable & reading):
+            m.d.sync += [channel.eq(channel + 1), lane.eq(lane + 1)]
+            with m.If(position_ends | (lane == datapath.array.lanes - 1)):
+                m.d.sync += [slot.eq(slot + 1), lane.eq(0)]
+            with m.If(last):
+                m.d.sync += Cat(slot, limit, channel, output).eq(0)
+            with m.Elif(output_ends):
+                m.d.sync += output.eq(output + 1)
+            with m.Elif(position_ends):
+                m.d.sync += channel.eq(of_output(firsts[:-1]))
+        m.d.comb += [ram.address.eq(slot), ram.enable.eq(self.o.ready | ~self.o.valid)]
+
+        read, fast = datapath.read_cycles, datapath.fast
         with m.If(ram.enable):
-            row = delayed(m, channel[:row_bits], READ_CYCLES + 1)
-        value = mux_tree(row, fields(ram.data, cluster))
-        if stage.raw:
-            value = value.as_signed()
-        else:
-            value = mul_const(value, stage.target_levels.step) + stage.target_levels.low
-        with m.If(self.o.ready | ~self.o.valid):
-            m.d.sync += [self.o.valid.eq(valid), self.o.p.value.eq(value), self.o.p.last.eq(ends)]
-        m.d.sync += self.finished.eq(self.o.valid & self.o.ready & self.o.p.last)
+            codes = fields(ram.data, self._memories.result_lanes)
+            code = delayed(m, mux_tree(delayed(m, lane, read), codes), fast)
+            source = delayed(m, output, read + fast)
+            steps = [mul_const(code[: s.levels.bits], s.levels.step) for s in outputs]
+            scaled = of_output(steps, source)
+            m.d.sync += [
+                self.o.valid.eq(delayed(m, reading, read + fast, reset=True)),
+                self.o.p.value.eq(
+                    scaled + of_output([stage.levels.low for stage in outputs], source)
+                ),
+                self.o.p.last.eq(delayed(m, last, read + fast)),
+                self.o.p.channel.eq(delayed(m, channel, read + fast)),
+            ]
+        with m.If(self.o.valid & self.o.ready & self.o.p.last):
+            m.d.sync += self.idle.eq(1)
         return m

@@ -1,10 +1,12 @@
 """Build a bitstream."""
 
 import json
+import logging
 import os
 from pathlib import Path
 from typing import Any
 
+from footfall.api.hardware.fitting import estimate_on, grid_note
 from footfall.boards.bitstream import builder
 from footfall.boards.bitstream.top import Target
 from footfall.boards.catalog import BoardLike, find_board
@@ -37,20 +39,25 @@ def build(
     `sensor` adds a sensor port beside the host link, and the board plays it `sensor_script` at
     power-up. `options` are what the board powers up with; a stride shorter than the window also
     builds in the memory that it needs. Weights that the chip loads from flash follow the bitstream
-    in the same file. Builds are cached.
+    in the same file. Unless `options` name a grid, a board that cannot hold the model's own gets
+    the finest that fits, which the report's `grid` and a warning name. Builds are cached.
     Raises `CheckFailedError`, and writes nothing, if the design does not fit or misses its clock.
     """
     loaded = load_model(model, design=design, **options.of_model)
     design = loaded.design(design)
-    size = sensor_size(sensor)
-    settings = options.settings(loaded.front_end, options.sensor or size)
+    chosen, script = find_board(board, design), read_rom(sensor_script, sensor)
+    own = estimate_on(chosen, loaded, design, sensor, len(script), options)
+    if not options.grid and (finest := own.on_finest_grid()) is not own:
+        logging.getLogger(__name__).warning(grid_note(own, finest))
+        loaded = finest.model
+    settings = options.settings(loaded.front_end, options.sensor or sensor_size(sensor))
     min_logit = loaded.head.min_logit(options.min_score)
     target = Target(
-        board=find_board(board, design).clocked_for(sensor),
+        board=chosen.clocked_for(sensor),
         model=loaded,
         design=design,
         sensor=sensor,
-        script=read_rom(sensor_script, sensor),
+        script=script,
         baud=baud,
         max_overlap=settings.overlap,
         defaults=register_values(loaded.front_end, settings, min_logit),
@@ -67,6 +74,7 @@ def build(
         "board": budget.name,
         "design": design,
         "model": loaded.name,
+        "grid": list(loaded.front_end.grid),
         "sensor": sensor,
         "sensor_script": sensor_script and Path(sensor_script).name,
         "baud": baud,
@@ -74,7 +82,7 @@ def build(
         "flash_weight_bytes": len(built.weights),
         "clock_mhz": budget.clock_mhz,
         "fmax_mhz": round(built.fmax_mhz, 2),
-        "latency_cycles": latency_cycles(loaded, design, budget),
+        "latency_cycles": latency_cycles(loaded, design, budget, settings.overlap),
         "resources": built.resources,
         "seed": built.seed,
         "tools": built.tools,

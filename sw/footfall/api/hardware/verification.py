@@ -41,7 +41,7 @@ class Verification:
     """The totals up to the first mismatch, if there is one; `source` then names its recording.
 
     `cycles` counts from each recording's first word in to its last byte out, with no stall.
-    `latency_cycles` is the bound, over all inputs, from a window's closing to its last result.
+    `latency_cycles` is the bound, over all inputs, from a window's end to its last result.
     """
 
     match: bool = True
@@ -82,7 +82,7 @@ def verify(
         design=design,
         board=budget.name,
         clock_mhz=budget.clock_mhz,
-        latency_cycles=latency_cycles(pipeline.model, design, budget),
+        latency_cycles=0,
     )
     inputs: list = [sources] if paths is None else paths
     for done, source in enumerate(inputs):
@@ -93,7 +93,6 @@ def verify(
                 if waves:
                     save_waves(run.chip(), again, total.mismatch, Path(waves))
                 return total
-            return total
     if not total.events:
         raise InputError("The input holds no event, so there is nothing to verify.")
     if waves:
@@ -134,6 +133,9 @@ def _compare(
     def totals() -> Verification:
         return replace(
             before,
+            latency_cycles=latency_cycles(
+                chip.model, chip.design, chip.budget, chip.settings.overlap
+            ),
             recordings=before.recordings + 1,
             events=before.events + events,
             windows=before.windows + number,

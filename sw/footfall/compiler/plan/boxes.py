@@ -1,30 +1,45 @@
 """The sizes and the worst-case time of box decoding and NMS on the chip."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from footfall.compiler.plan.stores import READ_CYCLES, Store
+from footfall.compiler.plan.stores import LUTS_PER_BLOCK, READ_CYCLES, Store, ceil_div, ceil_log2
 from footfall.events.arrays import Size
 from footfall.spec.budgets import Budget
+from footfall.spec.graph import Shape
 from footfall.spec.heads import LOGIT_BITS, BoxHead
 
-FIELDS = 5
-"""An anchor has five values, and a box has five words."""
+BOX_WORDS = 5
+"""Of 16 bits each, in a payload. With several classes, a byte follows."""
 
 DECODE_CYCLES = 4
 OVERLAP_CYCLES = 6
-FIELD_CYCLES = 9
+WORD_CYCLES = 9
 """Scaling one word of a box to pixels, and storing its two bytes."""
+
+
+class Scale(NamedTuple):
+    """An output's positions, and the distance between its anchors."""
+
+    rows: int
+    columns: int
+    spacing: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class BoxPlan:
-    """For an output of `rows` by `columns`. Lengths are in cells, with the head's binary places."""
+    """For `outputs` whose values have `value_bits`. NMS tests `lanes` candidates a clock.
+
+    Lengths are in cells, with the head's binary places.
+    """
 
     head: BoxHead
     grid: Size
-    rows: int
-    columns: int
+    outputs: tuple[Shape, ...]
+    value_bits: int
     budget: Budget
+    lanes: int = 1
+    luts_per_block: float = LUTS_PER_BLOCK
 
     @property
     def width(self) -> int:
@@ -35,33 +50,71 @@ class BoxPlan:
         return self.grid.height << self.head.fraction_bits
 
     @property
-    def spacing(self) -> int:
-        return (self.head.strides[0] << self.head.fraction_bits) // self.head.split
+    def scales(self) -> list[Scale]:
+        head = self.head
+        return [
+            Scale(shape.height, shape.width, (stride << head.fraction_bits) // head.split)
+            for shape, stride in zip(self.outputs, head.strides, strict=True)
+        ]
 
     @property
     def edge_bits(self) -> int:
         return max(self.width, self.height).bit_length()
 
     @property
+    def logit_bits(self) -> int:
+        return min(self.value_bits, LOGIT_BITS)
+
+    @property
+    def class_bits(self) -> int:
+        return ceil_log2(len(self.head.classes))
+
+    @property
     def anchors(self) -> int:
-        return self.rows * self.columns * self.head.split**2
+        return sum(scale.rows * scale.columns for scale in self.scales) * self.head.split**2
 
     @property
     def most_boxes(self) -> int:
         return min(self.head.max_boxes, self.anchors)
 
     @property
+    def box_bytes(self) -> int:
+        return 2 * BOX_WORDS + bool(self.class_bits)
+
+    @property
     def candidates(self) -> Store:
-        return Store(self.budget, 4 * self.edge_bits + LOGIT_BITS, self.anchors)
+        """Each lane has one of these: boxes, and whether each is still in the running."""
+        bits = 4 * self.edge_bits + self.logit_bits + self.class_bits + 1
+        depth = ceil_div(self.anchors, self.lanes)
+        return Store(self.budget, bits, depth, luts_per_block=self.luts_per_block)
 
     @property
     def payload(self) -> Store:
-        return Store(self.budget, 8, 1 + 2 * FIELDS * self.most_boxes)
+        depth = 1 + self.box_bytes * self.most_boxes
+        return Store(self.budget, 8, depth, luts_per_block=self.luts_per_block)
+
+    @property
+    def choice_cycles(self) -> int:
+        """The clocks that it takes to pick one lane's box from a row of candidates."""
+        return 1 + (self.lanes > 4)
+
+    @property
+    def scale_cycles(self) -> int:
+        """The clocks that a kept box takes to reach the payload."""
+        return ceil_div(self.box_bytes, 2) * WORD_CYCLES
+
+    @property
+    def search_cycles(self) -> int:
+        """From a pass's first address until its best survivor is known."""
+        return self.candidates.depth + READ_CYCLES + OVERLAP_CYCLES + ceil_log2(self.lanes)
+
+    @property
+    def pass_cycles(self) -> int:
+        """Each pass keeps one box, which is scaled during the next."""
+        return max(self.search_cycles + self.choice_cycles, self.scale_cycles + 1)
 
     @property
     def cycles(self) -> int:
-        """From the last value to the last byte, if every anchor is a box and none overlaps."""
-        decide, scale = OVERLAP_CYCLES + 3, FIELDS * FIELD_CYCLES + 1
-        passes = [self.anchors - kept + READ_CYCLES + decide for kept in range(self.most_boxes - 1)]
-        finding = DECODE_CYCLES + decide + sum(max(cycles, scale) for cycles in passes)
-        return finding + scale + READ_CYCLES + self.payload.depth
+        """From the last value to the last byte, if there are as many boxes as the head keeps."""
+        finding = DECODE_CYCLES + 1 + self.most_boxes * self.pass_cycles + READ_CYCLES
+        return finding + self.scale_cycles + 1 + READ_CYCLES + self.payload.depth

@@ -1,17 +1,24 @@
 """A whole design's estimate: its parts, its layers, and what to change if it does not fit."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import Any
 
-from footfall.compiler.plan.chain import Convolution, Pool
+import numpy as np
+
 from footfall.compiler.plan.logic import Resources
+from footfall.compiler.plan.network.folds import Fold
+from footfall.compiler.plan.network.stages import Window
 from footfall.compiler.plan.overhead import FixedOverhead
-from footfall.compiler.plan.schedule import Fold
-from footfall.compiler.plan.search import Plan, plan_for
-from footfall.compiler.plan.stages import Stage
+from footfall.compiler.plan.plans import Plan
+from footfall.compiler.plan.search import plan_for
+from footfall.compiler.plan.stores import SPRAM_BITS, SPRAM_WORDS, block_bits, ceil_log2
+from footfall.compiler.variants import coarser_grids, on_grid
 from footfall.spec.budgets import Budget
+from footfall.spec.graph import Convolution, Layer, Pool
 from footfall.spec.model import Design, Model
 
 _NAMES = {
@@ -35,12 +42,16 @@ class Estimate:
 
     @property
     def plan(self) -> Plan | None:
-        return None if self.design == "frontend" else plan_for(self.model, self.budget)
+        if self.design == "frontend":
+            return None
+        return plan_for(self.model, self.budget, self.overhead.max_overlap)
 
     @cached_property
     def parts(self) -> dict[str, Resources]:
-        own = self.plan.parts if self.plan else {"packets": self.overhead.packets}
-        return self.overhead.parts | own
+        if not (plan := self.plan):
+            return self.overhead.parts | {"packets": self.overhead.packets}
+        beat, sprams = plan.overhead.cells_per_beat, plan.overhead.weight_sprams
+        return replace(self.overhead, cells_per_beat=beat, weight_sprams=sprams).parts | plan.parts
 
     @property
     def total(self) -> Resources:
@@ -55,8 +66,38 @@ class Estimate:
         """The layers share the logic, so each has only cycles and memory of its own."""
         if not self.plan:
             return []
-        folds = zip(self.plan.schedule.folds, self.plan.stage_cycles, strict=True)
-        return [_layer(fold, cycles) for fold, cycles in folds]
+        layers = {layer.name: layer for layer in self.model.graph.layers}
+        cycles = self.plan.schedule.timing.layers
+        names = [*(name for name in cycles if name not in layers), *filter(cycles.get, layers)]
+        return [_layer(self.plan, name, layers.get(name)) for name in names]
+
+    @property
+    def array_use(self) -> float:
+        """The share of the array's products that are the network's, until the last stage ends."""
+        assert self.plan
+        datapath = self.plan.datapath
+        macs = sum(stage.macs for stage in datapath.stages.all)
+        return macs / (datapath.array.products * self.plan.schedule.timing.end)
+
+    def could_fit(self) -> bool:
+        """Whether it fits, without the search for a plan if plainly nothing would."""
+        least = sum(self.overhead.parts.values(), Resources())
+        if self.design != "frontend":
+            least += self._least_for_weights()
+        return max(least.shares(self.budget).values()) <= 1 and not self.overused
+
+    def on_finest_grid(self) -> "Estimate":
+        """This one, if it fits or no coarser grid does. Else that of the finest grid that fits."""
+        if not self.overused:
+            return self
+        models = [on_grid(self.model, grid) for grid in coarser_grids(self.model)]
+        coarser = [
+            replace(self, model=model, overhead=replace(self.overhead, front_end=model.front_end))
+            for model in models
+        ]
+        if not coarser or not coarser[-1].could_fit():
+            return self
+        return coarser[bisect_left(coarser, True, key=Estimate.could_fit)]
 
     def advice(self) -> Iterator[str]:
         """For each resource that runs out: by how much, and how to shrink its largest users."""
@@ -71,6 +112,14 @@ class Estimate:
                 if used[part] >= max(used.values()) / 4 and (remedy := self._remedy(part, name)):
                     yield f"{used[part]:.0f} are for the {part}. {remedy}"
 
+    def _least_for_weights(self) -> Resources:
+        """Block RAMs for the weights that neither LUTs nor the SPRAMs that can be spared hold."""
+        budget, layers = self.budget, self.model.graph.layers
+        terms = [t for layer in layers if isinstance(layer, Convolution) for t in layer.terms]
+        bits = sum(term.weights.size * ceil_log2(len(np.unique(term.weights))) for term in terms)
+        elsewhere = 10 * budget.luts + budget.sprams // 2 * SPRAM_BITS * SPRAM_WORDS
+        return Resources(block_rams=max(bits - elsewhere, 0) / block_bits(budget))
+
     def _remedy(self, part: str, resource: str) -> str | None:
         if part == "front end" and resource in ("block_rams", "sprams"):
             stride = ", or use a longer --stride" * (self.overhead.max_overlap > 1)
@@ -81,23 +130,23 @@ class Estimate:
 
 
 def _engine_remedy(part: str, plan: Plan) -> str | None:
-    folds, codes = plan.schedule.folds, plan.schedule.array.codes
+    folds, codes = plan.datapath.folds, plan.datapath.array.codes
     if part == "weights":
-        largest = max(folds, key=lambda fold: fold.weight_words)
-        own, total = _weight_bits(largest) / 1000, sum(map(_weight_bits, folds)) / 1000
-        narrower = f", or fewer than {codes.weight_bits} bits in every layer" * (not codes.binary)
+        largest = max(folds, key=lambda fold: _weight_bits(plan, fold))
+        own, total = _weight_bits(plan, largest), sum(_weight_bits(plan, fold) for fold in folds)
+        narrower = ", or fewer bits" * (not codes.binary)
         return (
-            f"Use fewer channels{narrower}. The largest layer is {largest.stage.layer.name}, with "
-            f"{own:.0f} of {total:.0f} kbit."
+            f"Use fewer channels{narrower}. The largest layer is {largest.stage.layer}, with "
+            f"{own / 1000:.0f} of {total / 1000:.0f} kbit."
         )
     if part == "maps":
-        fold = max(folds, key=_map_bits)
+        fold = max(folds, key=lambda fold: _map_bits(plan, fold))
+        what = "state" if fold.stage.writes_state else "output"
         return (
-            f"The largest is the output of {fold.stage.layer.name}, at "
-            f"{_map_bits(fold) / 1000:.0f} kbit. Give that layer fewer channels, or a stride in "
-            "place of any pooling after it."
+            f"The largest is the {what} of {fold.stage.layer}, at "
+            f"{_map_bits(plan, fold) / 1000:.0f} kbit. Give that layer fewer channels, or a stride."
         )
-    searching = [stage.layer.name for stage in plan.schedule.stages if stage.searches]
+    searching = {fold.stage.layer: 0 for fold in folds if not fold.stage.rounding}
     if part == "activations" and searching:
         return (
             f"Tables of thresholds are needed by {', '.join(searching)}. Use fewer activation "
@@ -105,47 +154,67 @@ def _engine_remedy(part: str, plan: Plan) -> str | None:
         )
     if part == "array":
         return (
-            f"It has the widest layer's {codes.weight_bits}-bit weights and "
-            f"{codes.activation_bits}-bit activations. Use fewer bits."
+            f"It has {codes.weight_bits}-bit weights and {codes.activation_bits}-bit activations. "
+            "Use fewer bits."
         )
+    if part == "vector unit":
+        return "Give tensors that are added the same scale, or scales a power of two apart."
     if part in ("boxes", "results"):
         return "Use a coarser output, or run --design frontend and find the boxes on the host."
     return None
 
 
-def _kind(stage: Stage) -> str:
-    layer = stage.layer
+def _kind(plan: Plan, layer: Layer | None) -> str:
+    if layer is None:
+        return "copy"
     if isinstance(layer, Pool):
-        kind = "thresholds" if layer.kernel == (1, 1) else f"{layer.reduce} pool"
-        return "copy" if stage.index is None else kind
-    if layer.depthwise:
+        return "thresholds" if layer.kernel == (1, 1) else f"{layer.reduce} pool"
+    if not isinstance(layer, Convolution):
+        return "elementwise"
+    if all(term.depthwise for term in layer.terms):
         return "depthwise"
-    return "dense" if layer.kernel == stage.source[1:] and not any(layer.padding) else "convolution"
+    term, tensors = layer.terms[0], plan.head.model.graph.tensors
+    covers = term.kernel == tensors[term.source].shape[1:] and not any(term.padding)
+    return "dense" if covers else "convolution"
 
 
-def _weight_bits(fold: Fold) -> int:
-    array = fold.array
-    return fold.weight_words * array.inputs * array.outputs * array.codes.weight_bits
+def _weight_bits(plan: Plan, fold: Fold) -> int:
+    if fold.stage.dense:
+        return fold.weight_words * fold.array.weight_word_bits
+    return fold.weight_words * plan.memories.vector_weights.width
 
 
-def _map_bits(fold: Fold) -> int:
-    return 0 if fold.stage.last else fold.positions * fold.target_words * fold.array.word_bits
+def _map_bits(plan: Plan, fold: Fold) -> int:
+    """What is held of its tensor at once."""
+    if fold.stage.is_output:
+        return 0
+    buffer = plan.schedule.buffers[fold.stage.target]
+    return buffer.plane * buffer.digits * fold.array.codes.activation_bits
 
 
-def _layer(fold: Fold, cycles: int) -> dict[str, Any]:
-    stage, array = fold.stage, fold.array
-    macs = 0
-    if isinstance(stage.layer, Convolution):
-        # Taps in the padding cost nothing, so they do not count as work either.
-        rows, columns = (sum(span.count * len(span.taps) for span in axis) for axis in stage.spans)
-        macs = rows * columns * stage.layer.weights[..., 0, 0].size
+def _macs(plan: Plan, layer: Convolution) -> int:
+    """Taps in the padding cost nothing, so they do not count as work either."""
+    tensors, total = plan.head.model.graph.tensors, 0
+    for term in layer.terms:
+        windows = map(Window, term.kernel, term.stride, term.padding)
+        sides = zip(
+            windows, tensors[term.source].shape[1:], tensors[layer.name].shape[1:], strict=True
+        )
+        total += term.weights[..., 0, 0].size * prod(w.taps_inside(a, b) for w, a, b in sides)
+    return total
+
+
+def _layer(plan: Plan, name: str, layer: Layer | None) -> dict[str, Any]:
+    datapath, cycles = plan.datapath, plan.schedule.timing.layers[name]
+    folds = [f for f in datapath.folds[len(datapath.stages.resets) :] if f.stage.layer == name]
+    on_array = sum(fold.stage.macs for fold in folds)
     return {
-        "name": stage.layer.name,
-        "kind": _kind(stage),
-        "output": list(stage.target),
-        "macs": macs,
+        "name": name,
+        "kind": _kind(plan, layer),
+        "output": list(plan.head.model.graph.tensors[name].shape),
+        "macs": _macs(plan, layer) if isinstance(layer, Convolution) else 0,
         "cycles": cycles,
-        "array_use": round(macs / (cycles * array.inputs * array.outputs), 3),
-        "weight_bits": _weight_bits(fold),
-        "map_bits": _map_bits(fold),
+        "array_use": round(on_array / (cycles * datapath.array.products), 3),
+        "weight_bits": sum(_weight_bits(plan, fold) for fold in folds),
+        "map_bits": sum(_map_bits(plan, fold) for fold in folds),
     }

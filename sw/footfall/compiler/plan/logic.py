@@ -1,19 +1,20 @@
 """Counts of logic as the gateware describes it, and what they become on each family of chips."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from footfall.compiler.plan.stores import READ_CYCLES, Store, ceil_div, ceil_log2
+from footfall.compiler.plan.stores import Store, ceil_div, ceil_log2
 from footfall.spec.budgets import Budget
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Counts:
     def __add__(self, other: Self) -> Self:
-        return replace(self, **{name: n + getattr(other, name) for name, n in vars(self).items()})
+        theirs = vars(other)
+        return type(self)(**{name: n + theirs[name] for name, n in vars(self).items()})
 
     def __mul__(self, factor: float) -> Self:
-        return replace(self, **{name: n * factor for name, n in vars(self).items()})
+        return type(self)(**{name: n * factor for name, n in vars(self).items()})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,7 @@ class Logic(_Counts):
     ram_words: float = 0
     block_rams: float = 0
     multipliers: float = 0
+    sprams: float = 0
 
     def on(self, budget: Budget) -> Resources:
         kinds = (self.gates, self.adder_bits, self.adders, self.delays, self.ram_words)
@@ -73,6 +75,7 @@ class Logic(_Counts):
             flip_flops=self.registers + self.delays,
             block_rams=self.block_rams,
             multipliers=self.multipliers,
+            sprams=self.sprams,
         )
 
 
@@ -115,24 +118,35 @@ def tree(terms: int, bits: int) -> Logic:
     return total
 
 
+def multiplier(signed_bits: int, unsigned_bits: int) -> Logic:
+    """A product as a tree of gated adders."""
+    return Logic(gates=signed_bits * unsigned_bits) + tree(unsigned_bits, signed_bits + 1)
+
+
+def lookup(bits: float, entries: int) -> Logic:
+    """A register that follows a short table of constants."""
+    return gate(bits, max(1.6 * ceil_div(entries, 16) - 0.6, 1))
+
+
 def memory(store: Store) -> Logic:
     """A memory with its address and output registers."""
     width, depth, address = store.width, store.depth, ceil_log2(max(store.depth, 1))
-    if not depth:
+    if not (width and depth):
         return Logic()
     if store.style == "block":
         banks = ceil_div(depth, store.bank_depth)
         blocks = Logic(block_rams=store.blocks) + choice(width, store.rows)
+        if store.read_cycles == 1:
+            return blocks
         if banks > 1:
             return blocks + delay(width, banks) + Logic(registers=width)
         return (
             blocks + delay(address) + (Logic(registers=width) if store.rows > 1 else delay(width))
         )
-    pipeline = delay(address, READ_CYCLES - 1) + Logic(registers=width)
+    pipeline = delay(address, max(store.read_cycles - 1, 0))
+    pipeline += Logic(registers=min(width, store.luts_in_logic) * bool(store.read_cycles))
     if not store.writable:
-        # A short table has few different columns.
-        columns = min(width, 2 ** min(depth, 16) / 2) / width
-        return (pipeline + Logic(gates=width * (1 if depth <= 16 else 3))) * columns
+        return pipeline + Logic(gates=store.luts_in_logic)
     if store.style == "distributed":
         rows = ceil_div(depth, 16)
         return pipeline + Logic(ram_words=width * rows) + choice(width, rows)

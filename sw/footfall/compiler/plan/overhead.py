@@ -19,21 +19,25 @@ _PIXEL_BITS, _QUEUED_BITS = 22, 30
 
 _FRONT_END = {
     "ecp5": Resources(luts=2900, flip_flops=2650, multipliers=2),
-    "ice40": Resources(luts=2750, flip_flops=1230, multipliers=2),
-    "gowin": Resources(luts=2050, flip_flops=1370, multipliers=2),
+    "ice40": Resources(luts=2550, flip_flops=1070, multipliers=2),
+    "gowin": Resources(luts=2050, flip_flops=1210, multipliers=2),
 }
 _HUFFMAN = {
     "ecp5": Resources(luts=600, flip_flops=400),
     "ice40": Resources(luts=550, flip_flops=280),
     "gowin": Resources(luts=500, flip_flops=280),
 }
-_SENSOR_PORT = Resources(luts=480, flip_flops=260)
+SENSOR_PORT = Resources(luts=480, flip_flops=260)
+_WEIGHT_LOADER = Resources(luts=85, flip_flops=60)
 _SCRIPT_PLAYER = Resources(luts=170, flip_flops=70)
 
 
 @dataclass(frozen=True, kw_only=True)
 class FixedOverhead:
-    """`max_overlap` windows are open at once. `queue_words` is 0 if there is no sensor port."""
+    """`max_overlap` windows are open at once. `queue_words` is 0 if there is no sensor port.
+
+    The engine takes `cells_per_beat`, and has weights in `weight_sprams`.
+    """
 
     front_end: FrontEnd
     budget: Budget
@@ -42,19 +46,30 @@ class FixedOverhead:
     script_words: int = 0
     max_overlap: int = 1
     masks_pixels: bool = False
+    cells_per_beat: int = 1
+    weight_sprams: int = 0
+
+    @property
+    def front_end_plan(self) -> FrontEndPlan:
+        return FrontEndPlan(
+            front_end=self.front_end,
+            budget=self.budget,
+            cells_per_beat=self.cells_per_beat,
+            max_overlap=self.max_overlap,
+            spare_sprams=self.weight_sprams,
+        )
 
     @property
     def parts(self) -> dict[str, Resources]:
         """The front end's includes the packets' framing and the link's logic."""
-        plan = FrontEndPlan(
-            front_end=self.front_end, budget=self.budget, max_overlap=self.max_overlap
-        )
         parts = {
-            "front end": _FRONT_END[self.budget.family] + plan.resources,
+            "front end": _FRONT_END[self.budget.family] + self.front_end_plan.resources,
             "link buffer": self._blocks(8, self.buffer_bytes),
         }
+        if self.weight_sprams:
+            parts["weight loader"] = _WEIGHT_LOADER
         if self.queue_words:
-            parts["sensor port"] = _SENSOR_PORT + self._blocks(_QUEUED_BITS, self.queue_words)
+            parts["sensor port"] = SENSOR_PORT + self._blocks(_QUEUED_BITS, self.queue_words)
         if self.script_words:
             rom = self._blocks(INSTRUCTION_BITS, self.script_words)
             parts["sensor script"] = _SCRIPT_PLAYER + rom

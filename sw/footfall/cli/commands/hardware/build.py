@@ -49,6 +49,7 @@ def command(
         print(json.dumps(report))
         return
     print(f"{'bitstream':<12} {output / report['bitstream']}")
+    print(f"{'grid':<12} {'x'.join(map(str, report['grid']))}")
     print(f"{'clock':<12} {report['clock_mhz']:g} MHz, of {report['fmax_mhz']:g} MHz as routed")
     if "fmax_note" in report:
         print(f"{'':<12} {report['fmax_note']}")

@@ -44,7 +44,7 @@ def _describe(report: dict[str, Any]) -> None:
         print(
             "Array: {inputs} inputs x {outputs} outputs, {weight_bits}-bit weights, "
             "{activation_bits}-bit activations, {products_in_multipliers} products in "
-            "multipliers".format(**array)
+            "multipliers, {use:.0%} busy".format(**array)
         )
         rows = [
             [
@@ -68,6 +68,8 @@ def _describe(report: dict[str, Any]) -> None:
         f"\nLatency: at most {report['latency_cycles']:,} cycles, which is "
         f"{report['latency_ms']:g} ms at {report['clock_mhz']:g} MHz."
     )
+    if (later := report["busy_cycles"] - report["latency_cycles"]) > 0:
+        print(f"The state is updated {later:,} cycles after that.")
     if report["fits"]:
         print("It fits.", *report["advice"])
 
