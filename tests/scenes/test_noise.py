@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from footfall.events.arrays import Events, Size
 from footfall.events.errors import InputError
-from footfall.scenes.noise import Noise, NoiseSource, add_noise, pack, unpack
+from footfall.scenes.noise import Noise, NoiseSource, add_noise, haze, pack, unpack
 
 SIZE = Size(50, 40)
 
@@ -73,3 +73,10 @@ def test_added_noise_fills_the_recording_in_time_order():
 def test_a_senseless_rate_is_refused(rate):
     with pytest.raises(InputError, match="Hz a pixel"):
         Noise(shot_hz=rate)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_haze_stays_on_the_sensor_and_in_its_time(seed):
+    events = haze(SIZE, 200_000, np.random.default_rng(seed))
+    assert len(events) > 0 and np.all(np.diff(events.t) >= 0) and events.t[-1] < 200_000
+    assert events.x.max() < SIZE.width and events.y.max() < SIZE.height

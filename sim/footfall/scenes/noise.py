@@ -121,10 +121,11 @@ def add_noise(
 
 def haze(size: Size, span_us: int, rng: np.random.Generator) -> Events:
     """A drifting cloud of events with no shape, as stray light in a lens makes. In time order."""
-    radius = np.exp(rng.uniform(np.log(0.02), np.log(0.25)) + rng.normal(0, 0.4, 2)) * size.height
-    per_window = (
-        np.exp(rng.uniform(np.log(60), np.log(2500))) * np.sqrt(radius.prod()) / size.height * 4
-    )
+    # Half of them stand upright, so that a person's proportions alone never make a person.
+    stretch = rng.normal(0, 0.3, 2) + np.array([-0.4, 0.4]) * rng.integers(2)
+    radius = np.exp(rng.uniform(np.log(0.02), np.log(0.25)) + stretch)
+    per_window = np.exp(rng.uniform(np.log(160), np.log(8000))) * np.sqrt(radius.prod())
+    radius *= size.height
     count = rng.poisson(per_window * span_us / _SLICE_US)
     t = np.sort(rng.integers(span_us, size=count))
     # From an even disc to a dense core in a wide halo.
