@@ -38,7 +38,7 @@ COMMANDS = {
     "detect grey.npz --fuse -o out.jsonl": 100,
     "detect a.raw --backend golden -o out.jsonl": 100,
     "detect a.raw --backend rtl -o out.jsonl": 10,
-    "detect a.raw --backend hls -o out.jsonl": 2,
+    "detect a.raw --backend hls --no-memory -o out.jsonl": 2,
     "board record a.raw --port sim --design frontend -o out.ffp": 2,
     "verify a.raw --design frontend": 100,
     "verify a.raw": 10,

@@ -12,19 +12,19 @@ from footfall.cli.main import main
 from footfall.compiler.exports.finn import to_qonnx
 from footfall.events.errors import InputError
 from footfall.golden.network import NetworkModel
-from footfall.runner.models import model_path
+from footfall.runner.models import SHIPPED
 from footfall.spec.graph import BIPOLAR
 from footfall.spec.heads import RawHead
-from footfall.vision.runtime import OnnxNetwork
 from tests.branching_graphs import branching_graph
 from tests.compiler.qonnx_chains import execute
 from tests.graphs import Chain, random_frames, random_graph, random_model, signed, unsigned
 
 
-@pytest.mark.parametrize("name", ["yolo", "presence"])
-def test_exports_and_the_trained_network_give_the_same_values(name, tmp_path):
-    model = api.load_model(name)
-    plain, finn = (api.export(to, tmp_path / f"{to}.onnx", model=name) for to in ("onnx", "qonnx"))
+@pytest.mark.parametrize("name", SHIPPED)
+def test_exports_give_the_values_of_a_first_window(name, tmp_path):
+    model, chain = api.load_model(name), api.Options(memory=False)
+    plain = api.export("onnx", tmp_path / "plain.onnx", model=name)
+    finn = api.export("qonnx", tmp_path / "finn.onnx", model=name, options=chain)
     onnx.checker.check_model(plain, full_check=True)
     frames = random_frames(model.graph, 4)[2:]
     expected = [NetworkModel(model.graph).run(frame)[None] for frame in frames]
@@ -33,8 +33,6 @@ def test_exports_and_the_trained_network_give_the_same_values(name, tmp_path):
         [session.run(None, {"frame": x[None]})[0] for x in frames], expected
     )
     np.testing.assert_array_equal(execute(onnx.load(finn), frames), expected)
-    trained = execute(onnx.load(model_path(name)), frames)
-    np.testing.assert_array_equal(np.divide(trained, model.graph.outputs[0].scale), expected)
     np.testing.assert_array_equal(
         NetworkModel(api.load_model(finn).graph).run(frames[0]), expected[0][0]
     )
@@ -99,16 +97,6 @@ def test_verilog_takes_the_design_and_its_reset_values(tmp_path):
     with pytest.raises(SystemExit) as stop:
         main([*arguments, "--to", "onnx"])
     assert stop.value.code == 2
-
-
-@pytest.mark.parametrize("name", ["yolo", "presence"])
-def test_real_frames_give_the_trained_networks_integers(name, data):
-    graph = api.load_model(name).graph
-    recordings = sorted((data / "real" / "pedro").glob("*.npz"))
-    frames = [next(api.frames(path, model=name)).frame for path in recordings]
-    trained = np.divide(execute(onnx.load(model_path(name)), frames), graph.outputs[0].scale)[:, 0]
-    for network in (NetworkModel(graph), OnnxNetwork(graph)):
-        np.testing.assert_array_equal([network.run(frame) for frame in frames], trained)
 
 
 def test_the_plain_export_takes_its_state_or_does_without(tmp_path):

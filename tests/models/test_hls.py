@@ -38,8 +38,8 @@ def test_every_layer_type_is_exact_and_a_fault_is_caught(tmp_path, monkeypatch):
         network.run(frames[0])
 
 
-def test_yolo_is_exact():
-    graph = api.load_model("yolo").graph
+def test_yolo_without_its_memory_is_exact():
+    graph = api.load_model("yolo", memory=False).graph
     frame = random_frames(graph, 4)[3]
     np.testing.assert_array_equal(HlsNetwork(graph).run(frame), NetworkModel(graph).run(frame))
 

@@ -33,7 +33,7 @@ def fitted_output(name, boxes):
 
 def test_the_box_loss_is_least_where_the_decoder_gives_the_labels():
     # The second lies between two columns of anchors, and the third at the grid's corner.
-    people = [(20, 10, 50, 90), (70, 40, 74, 52), (130, 60, 144, 112)]
+    people = [(20, 10, 50, 90), (70, 40, 74, 52), (178, 92, 192, 144)]
     recipe, output = fitted_output("yolo", batch(*[(*box, PERSON) for box in people]))
     head, grid = recipe.head, recipe.front_end.grid
     values = (output / head.logit_scale).round().int().numpy()
@@ -42,7 +42,7 @@ def test_the_box_loss_is_least_where_the_decoder_gives_the_labels():
 
 
 def test_ignore_regions_teach_nothing():
-    _, output = fitted_output("yolo", batch((0, 0, 48, 112, IGNORED)))
+    _, output = fitted_output("yolo", batch((0, 0, 48, 144, IGNORED)))
     assert (output[::5, :, :3] == 0).all() and (output[::5, :, 3:] < -1).all()
     assert (fitted_output("presence", batch((0, 0, 80, 40, IGNORED)))[1] == 0).all()
 

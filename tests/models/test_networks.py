@@ -96,9 +96,9 @@ def test_shipped_models_are_those_of_their_recipes(name):
     recipe, model = read_recipe(recipe_path(name), load_model), load_model(name)
     assert (recover(model)[0], model.front_end) == (recipe.blocks, recipe.front_end)
     layers = [layer for layer in model.graph.layers if isinstance(layer, Convolution)]
-    weights, activations = (Levels(-7, 7), Levels(0, 15)) if name == "yolo" else (BIPOLAR, BIPOLAR)
-    assert {layer.terms[0].weight_levels for layer in layers} == {weights}
-    assert {layer.activation.levels for layer in layers[:-1]} == {activations}
+    weights, activations = (BIPOLAR,) * 2 if name == "presence" else (Levels(-7, 7), Levels(0, 15))
+    assert {term.weight_levels for layer in layers for term in layer.terms} == {weights}
+    assert {layer.activation.levels for layer in layers if layer.activation} == {activations}
 
 
 @pytest.mark.parametrize("bits", [1, 8])

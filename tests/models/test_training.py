@@ -120,8 +120,8 @@ def test_fine_tuning_starts_from_the_shipped_weights(tmp_path, data):
     (tuning := tmp_path / "tune.toml").write_text("training = { batch = 2, validation = 4 }")
     pedro = [data / "formats" / "pedro"]
     model = train(tuning, tmp_path / "m.onnx", start="yolo", data=pedro, steps=1, workers=0).model
-    for tuned, shipped in zip(model.graph.layers, load_model("yolo").graph.layers, strict=True):
-        assert np.array_equal(tuned.terms[0].weights, shipped.terms[0].weights)
+    for tuned, shipped in zip(recover(model)[1], recover(load_model("yolo"))[1], strict=True):
+        assert np.array_equal(tuned.weights, shipped.weights)
 
 
 def test_labelled_windows_hold_their_own_events(tmp_path):
