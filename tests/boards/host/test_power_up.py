@@ -116,3 +116,9 @@ def test_a_script_that_the_port_cannot_work_with_is_refused(text, message, tmp_p
     assert sensor_script.read_rom(script)
     with pytest.raises(InputError, match="Add --sensor genx320"):
         sensor_script.read_rom(script, "aer")
+
+
+def test_a_script_too_long_for_any_rom_is_refused(tmp_path):
+    (script := tmp_path / "script.txt").write_text("write 0x1000 0\n" * 5001)
+    with pytest.raises(InputError, match="about 5000 writes"):
+        sensor_script.read_rom(script)

@@ -1,5 +1,7 @@
 """Each sensor's port alone, at its real rate and over its whole range of addresses."""
 
+from itertools import count
+
 import cocotb
 import numpy as np
 import pytest
@@ -25,7 +27,7 @@ async def taken(dut, playing):
     async def collect():
         while True:
             await RisingEdge(dut.clk)
-            if dut.o__valid.value:
+            if dut.o__valid.value and dut.o__ready.value:
                 words.append(int(dut.o__payload.value))
 
     dut.o__ready.value = 1
@@ -71,3 +73,26 @@ async def parallel(dut):
     events = scattered(0, 400, 30, size=Size(320, 320))
     await power_up(dut, 24.01)
     assert await taken(dut, sensor.play(events, int(events.t[-1]) + 20)) == events
+
+
+def test_a_full_queue_counts_what_it_drops_and_gives_no_event_a_wrong_time(tmp_path):
+    run_bench(genx320.Genx320Port(4), __name__, "overflow", tmp_path)
+
+
+@cocotb.test(timeout_time=1, timeout_unit="ms")
+async def overflow(dut):
+    sensor = Genx320Sensor(dut, "pins", started=True, gated=True)
+    events, drops = scattered(0, 600, 400, size=Size(320, 320)), []
+
+    async def stall():
+        for cycle in count():
+            await RisingEdge(dut.clk)
+            drops.append(int(dut.drop.value))
+            dut.o__ready.value = cycle % 150 < 50 or playing.done()
+
+    await power_up(dut, 24.01)
+    playing = cocotb.start_soon(sensor.play(events, 0, speed=5))
+    cocotb.start_soon(stall())
+    found = await taken(dut, playing)
+    rows = [set(zip(e.t, e.x, e.y, e.p, strict=True)) for e in (found, events)]
+    assert rows[0] < rows[1] and len(found) + sum(drops) == len(events)

@@ -12,6 +12,7 @@ from footfall.spec.wire.link import I2cByte, Sensor
 from footfall.spec.wire.script_rom import MAX_WAIT_MS, Opcode, instruction
 
 GENX320_ADDRESS = 0x3C
+MAX_ROM_WORDS = 35_000
 
 _WORD = 0xFFFF_FFFF
 _STEPS = {
@@ -105,6 +106,11 @@ def read_rom(path: str | os.PathLike[str] | None, sensor: Sensor = "genx320") ->
     steps = read_script(Path(path))
     if not (rom := tuple(instruction(*one) for step in steps for one in _instructions(step))):
         raise InputError(f"{path}: this script has no steps.")
+    if len(rom) > MAX_ROM_WORDS:
+        raise InputError(
+            f"{path}: this script is too long for a ROM, which holds about {MAX_ROM_WORDS // 7} "
+            "writes. Play it with `footfall board configure`."
+        )
     return rom
 
 
