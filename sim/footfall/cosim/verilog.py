@@ -1,5 +1,6 @@
 """Amaranth components as Verilog."""
 
+import re
 import subprocess
 import sys
 
@@ -22,6 +23,10 @@ write_verilog -norename
 """Amaranth's own script, but `opt_expr` leaves masks alone. It would cut each word that is masked
 with a constant into its fields, and the array would simulate at under half the speed."""
 
+_CONSTANT_BLOCK = re.compile(r"^  always @\*\n +(.* = \d+'\w+;)$", re.MULTILINE)
+"""Yosys drives the constant bits of a `reg` so. Nothing ever wakes that block, so a four-state
+simulator would leave them unknown."""
+
 
 def to_verilog(component: wiring.Component, name: str = "top") -> str:
     """The same design gives the same text, wherever the package lies."""
@@ -30,4 +35,4 @@ def to_verilog(component: wiring.Component, name: str = "top") -> str:
     done = subprocess.run(yosys, input=script, capture_output=True, encoding="utf-8", check=False)
     if done.returncode:
         raise CheckFailedError(f"Yosys could not write the Verilog:\n{done.stderr[-4000:]}")
-    return done.stdout
+    return _CONSTANT_BLOCK.sub(r"  initial \1\n\g<0>", done.stdout)
