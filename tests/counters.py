@@ -1,4 +1,4 @@
-"""The counter's RTL beside its golden model, on made-up boxes. Also for `make soak`."""
+"""The counter's RTL beside its golden model, and made-up people for it. Also for `make soak`."""
 
 import struct
 from pathlib import Path
@@ -9,15 +9,22 @@ from amaranth.lib import wiring
 
 from footfall.compiler.plan.counter import CounterPlan
 from footfall.cosim.verilator import StreamSimulator
+from footfall.events.arrays import Events, Size
 from footfall.gateware.counter.counter import Counter
 from footfall.gateware.lib.streams import BYTE, Stage, stream_ports
 from footfall.gateware.registers import REGISTERS
 from footfall.golden.counter import CounterModel
 from footfall.spec.budgets import ULX3S_85F
+from footfall.spec.front_end import FrontEnd
+from footfall.spec.graph import FRAME, Convolution, Graph, Output, Shape, Term
+from footfall.spec.heads import BoxHead
 from footfall.spec.lines import Line
+from footfall.spec.model import Model
 from footfall.spec.registers import counter_values
+from footfall.spec.wire.code_table import CodeTable
 from footfall.spec.wire.packets import tracks_payload
 from footfall.system.digests import source_digest
+from tests.graphs import W4, unsigned
 
 _BYTE, _TIME, _REGISTER, _RESTART = range(4)
 
@@ -109,3 +116,34 @@ def random_lines(rng, view):
     x, y, width, height = view.roi
     ends = rng.integers([x, y, x, y], [x + width, y + height] * 2, (3, 4)).tolist()
     return (Line(x + width // 2, 0, x + width // 2, 2047), *(Line(*line) for line in ends))
+
+
+def blob_detector():
+    """A model that boxes each group of 2x2 cells with events in it. A cell has 20x20 pixels."""
+    front_end, weights = FrontEnd(grid=Size(16, 16)), np.zeros((5, 2, 2, 2), np.int16)
+    weights[0] = 7
+    term = Term(source=FRAME, weights=weights, weight_levels=W4, stride=(2, 2))
+    layer = Convolution(name="blobs", terms=(term,), bias=np.array([-6, 24, 16, 24, 16], np.int32))
+    graph = Graph(
+        input_shape=Shape(*front_end.frame[:3]),
+        input_levels=unsigned(front_end.frame.bits),
+        layers=(layer,),
+        outputs=(Output(source="blobs"),),
+    )
+    head, table = BoxHead(logit_scale=1 / 2, stride=2, split=1), CodeTable.plain(front_end.frame)
+    return Model(name="blobs", front_end=front_end, table=table, graph=graph, head=head)
+
+
+def walking_blobs(paths, start_us=1000):
+    """Events on a GenX320. Each of `paths` has a y, and an x for each window of 40 ms."""
+    rows = [
+        (start_us + 40_000 * window + 640 * n + person, x + 4 + n, y, n % 2)
+        for person, (y, xs) in enumerate(paths)
+        for window, x in enumerate(xs)
+        for n in range(8)
+    ]
+    return Events.of(*np.array(sorted(rows)).T)
+
+
+TWO_IN_ONE_OUT = [(50, range(80, 260, 20)), (150, range(80, 260, 20)), (270, range(240, 60, -20))]
+BLOB_OPTIONS = {"neighbours": 0, "refractory_us": 0, "count_shift": 0}

@@ -1,5 +1,6 @@
 """A whole design: words in, packets out."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,17 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from footfall.compiler.plan.counter import CounterPlan
 from footfall.compiler.plan.front_end import FrontEndPlan
 from footfall.compiler.plan.search import plan_for
 from footfall.events.arrays import Size
 from footfall.gateware.control import Control
+from footfall.gateware.counter.counter import COUNTS, Counter
 from footfall.gateware.front_end.chain import front_end_stages
 from footfall.gateware.front_end.evt2 import WordKind
 from footfall.gateware.front_end.tokens import TokenKind
 from footfall.gateware.inference import Inference
+from footfall.gateware.lib.delays import delayed
 from footfall.gateware.lib.memory import WEIGHT_LOAD
 from footfall.gateware.lib.streams import BYTE, SkidBuffer, Stage, chain, stream_ports
 from footfall.gateware.link.envelope import Envelope
@@ -24,6 +28,7 @@ from footfall.spec.budgets import Budget
 from footfall.spec.model import Design, Model
 from footfall.spec.registers import HOT_SLOTS, register_values
 from footfall.spec.settings import Settings
+from footfall.spec.tracker import Counting, Tracking
 from footfall.spec.wire.code_table import Symbols
 from footfall.spec.wire.packets import CRC_BYTES, Kind, header_bytes, most_result_bytes
 
@@ -40,7 +45,8 @@ class Core(Stage):
     if `defaults` does. Up to `max_overlap` windows can be open at once, at a bank of memory each.
     `dropped` goes into each header and `shell` into each status. `restart` pulses on a RESET word,
     and `person` holds whether the last window had one. Unless the weights are `preloaded`, any
-    `flash_words` must come through `load` before the first event.
+    `flash_words` must come through `load` before the first event. A counter also gives its
+    `counts`.
     """
 
     dropped: Signal
@@ -48,6 +54,7 @@ class Core(Stage):
     restart: Signal
     person: Signal
     load: Any
+    counts: Any
 
     def __init__(
         self,
@@ -61,8 +68,7 @@ class Core(Stage):
         preloaded: bool = True,
     ) -> None:
         front_end, design, deep = model.front_end, model.design(design), not budget.single_port
-        settings = Settings.of(front_end, sensor)
-        defaults = defaults or register_values(front_end, settings, model.head.min_logit())
+        defaults = defaults or _plain_registers(model, design, sensor)
         self._deep = deep
         slots = [defaults[name] for name in HOT_SLOTS if name in defaults]
         plan = None if design == "frontend" else plan_for(model, budget, max_overlap)
@@ -74,14 +80,19 @@ class Core(Stage):
                 front_end=front_end, budget=budget, max_overlap=max_overlap
             )
             payload = HuffmanEncoder(front_end.frame, model.table, deep=deep)
+        more = {"dropped": In(32), "shell": In(64), "restart": Out(1), "person": Out(1)}
+        tracking = {}
+        if design == "counter":
+            tracking["counter"] = Counter(CounterPlan.of(model, budget))
+            more["counts"] = Out(COUNTS)
         self.stages: dict[str, Any] = {
             "control": Control(defaults),
             **front_end_stages(front_end_plan, slots),
             "payload": payload,
+            **tracking,
             "packetiser": Packetiser(model, design, max_overlap=max_overlap, has_mask=bool(slots)),
             "envelope": Envelope(),
         }
-        more = {"dropped": In(32), "shell": In(64), "restart": Out(1), "person": Out(1)}
         self.flash_words = np.zeros(0, np.uint16)
         if plan and not preloaded:
             self.flash_words = plan.flash_words
@@ -117,12 +128,14 @@ class Core(Stage):
             m.d.comb += payload.clear.eq(control.series_ends)
         if len(self.flash_words):
             m.d.comb += payload.load.eq(self.load)
+        if "counter" in self.stages:
+            self._connect_counter(m)
         stages_idle = Cat(frame_done, *(stage.idle for stage in rest if stage is not payload))
         m.d.comb += [
             control.drained.eq(links_idle & stages_idle.all()),
             self.idle.eq(control.drained & control.idle & entry_idle),
             self.restart.eq(control.restart),
-            self.person.eq(getattr(payload, "person", 0)),
+            self.person.eq(getattr(self.stages.get("counter", payload), "person", 0)),
             packetiser.restart.eq(control.restart),
             packetiser.dropped.eq(self.dropped),
             packetiser.shell.eq(self.shell),
@@ -143,6 +156,25 @@ class Core(Stage):
                 m.d.sync += counter.eq(counter + 1)
         return m
 
+    def _connect_counter(self, m: Module) -> None:
+        counter, closed = self.stages["counter"], self.stages["windower"].closed
+        # A window's end stays while its header leaves, and the counter is free by then.
+        offered = delayed(m, closed.valid, reset=True)
+        m.d.sync += counter.closed.valid.eq(closed.valid & ~offered)
+        m.d.comb += [
+            counter.closed.payload.eq(closed.payload),
+            counter.restart.eq(self.restart),
+            self.counts.eq(counter.counts),
+        ]
+
+
+def _plain_registers(model: Model, design: Design, sensor: Size) -> dict[str, int]:
+    settings, min_logit = Settings.of(model.front_end, sensor), model.head.min_logit()
+    if design == "counter":
+        settings = replace(settings, counting=Counting.of(model.head.min_score))
+        min_logit = Tracking.of(model.head).weak_logit
+    return register_values(model.front_end, settings, min_logit)
+
 
 def latency_cycles(model: Model, design: Design, budget: Budget, max_overlap: int = 1) -> int:
     """The bound from a window's end to its packet's last byte, if the output never stalls."""
@@ -150,12 +182,11 @@ def latency_cycles(model: Model, design: Design, budget: Budget, max_overlap: in
     framing, header = _PIPELINE_CYCLES + 2 * CRC_BYTES, 2 * header_bytes(Kind.FRAME)
     if design != "frontend":
         # The header leaves while the network runs, and each escape holds the payload up a clock.
-        payload_bytes = most_result_bytes(model)
-        return (
-            framing
-            + max(plan_for(model, budget, max_overlap).latency_cycles, header)
-            + payload_bytes
-        )
+        cycles = max(plan_for(model, budget, max_overlap).latency_cycles, header)
+        if design == "counter":
+            counter = CounterPlan.of(model, budget)
+            return framing + max(cycles, counter.predict_cycles) + counter.latency_cycles
+        return framing + cycles + most_result_bytes(model)
     frame = model.front_end.frame
     readout = frame.height * frame.width * (2 if budget.single_port else 1)
     table = header + 2 * len(model.table.lengths)

@@ -157,5 +157,9 @@ def _packet_mismatch(
     if chip.design == "raw":
         return "raw head", *byte
     same_length = len(ours.payload) == len(theirs.payload)
+    if chip.design == "counter":
+        rtl = str(theirs.tracks) if same_length else theirs.payload.hex()
+        only_totals = same_length and ours.tracks.tracks == theirs.tracks.tracks
+        return "lines" if only_totals else "boxes or tracker", "result", str(ours.tracks), rtl
     rtl = str(theirs.result) if same_length else theirs.payload.hex()
     return "decision" if chip.design == "presence" else "boxes", "result", str(ours.result), rtl

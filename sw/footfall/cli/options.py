@@ -38,7 +38,7 @@ Model = Annotated[
     typer.Option(metavar="NAME|FILE", help="yolo (the default), presence, or a model file."),
 ]
 Design = Annotated[
-    Literal["frontend", "presence", "detector", "raw"] | None,
+    Literal["frontend", "presence", "detector", "counter", "raw"] | None,
     typer.Option(help="How much runs on the chip. By default, the whole model."),
 ]
 Board = Annotated[

@@ -13,7 +13,7 @@ from footfall.runner.pipeline import Pipeline
 from footfall.spec.lines import CHIP_LINES, NO_LINE, Line
 from footfall.spec.model import Design
 from footfall.spec.settings import Settings
-from footfall.spec.tracker import KEEP_US, Counting, Tracking, keep_ticks, min_confidence
+from footfall.spec.tracker import KEEP_US, Counting, Tracking
 from footfall.spec.view import View
 from footfall.spec.wire.packets import Packet
 from footfall.vision.results import Result
@@ -42,20 +42,25 @@ def for_chip(
         return settings, pipeline.model.head.min_logit(pipeline.detector_score)
     pipeline.check_fits_counter()
     lines = tuple(lines_in(settings.view, pipeline)[:CHIP_LINES])
-    counting = Counting(
-        keep_ticks=keep_ticks(pipeline.stages.keep_us),
-        min_confidence=min_confidence(pipeline.min_score),
-        lines=None if live and not lines else lines,
-    )
+    given = None if live and not lines else lines
+    counting = Counting.of(pipeline.min_score, pipeline.stages.keep_us, given)
     return replace(settings, counting=counting), tracking_of(pipeline).weak_logit
 
 
-def built_in(pipeline: Pipeline, settings: Settings) -> tuple[Settings, int]:
-    """The same for a design that must do without a host, and so can hand no work to one."""
-    if pipeline.stages.tracks and pipeline.design != "counter":
+def check_all_on_chip(pipeline: Pipeline) -> None:
+    """Raises `InputError` if the design would leave any of the stages to a host."""
+    stages = pipeline.stages
+    if stages.motion or stages.fuses or stages.baseline:
+        raise InputError("--motion, --fuse and --baseline run only on the host. Leave them out.")
+    if stages.tracks and pipeline.design != "counter":
         raise InputError("Only the design 'counter' has a tracker and lines. Add --design counter.")
-    if len(pipeline.stages.count_lines) > CHIP_LINES:
+    if len(stages.count_lines) > CHIP_LINES:
         raise InputError(f"A chip counts on up to {CHIP_LINES} lines. Give fewer --count-line.")
+
+
+def built_in(pipeline: Pipeline, settings: Settings) -> tuple[Settings, int]:
+    """`for_chip`, for a design that must do without a host."""
+    check_all_on_chip(pipeline)
     return for_chip(pipeline, pipeline.design, settings)
 
 

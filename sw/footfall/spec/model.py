@@ -32,7 +32,7 @@ class Model:
 
     def design(self, wanted: Design | None) -> Design:
         """`wanted`, if this model can run as it; by default the whole model."""
-        designs = ["frontend", self.whole_design]
+        designs = ["frontend", self.whole_design] + ["counter"] * isinstance(self.head, BoxHead)
         if wanted not in (None, *designs):
             listed = " or ".join(map(repr, designs))
             raise InputError(f"The model {self.name} runs as the design {listed}, not '{wanted}'.")

@@ -80,6 +80,13 @@ class Counting:
     min_confidence: int
     lines: tuple[Line, ...] | None = ()
 
+    @classmethod
+    def of(
+        cls, min_score: float, keep_us: int | None = None, lines: tuple[Line, ...] | None = ()
+    ) -> Self:
+        least = min_confidence(min_score)
+        return cls(keep_ticks=keep_ticks(keep_us), min_confidence=least, lines=lines)
+
 
 class Phase(IntEnum):
     """What decides how far a track follows its box, along one axis. The first that holds counts."""

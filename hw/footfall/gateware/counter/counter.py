@@ -26,6 +26,7 @@ class Counter(Part):
 
     With `o` ready, its last byte leaves within the plan's `latency_cycles` of the last on `i`, if
     `predict_cycles` have passed since `closed`. `restart` zeroes the tracks, ids and totals.
+    `person` holds whether the last payload had a track.
     """
 
     def __init__(self, plan: CounterPlan) -> None:
@@ -33,7 +34,7 @@ class Counter(Part):
         super().__init__(
             stream_ports(BYTE, BYTE)
             | {"closed": In(stream.Signature(64)), "registers": In(REGISTERS), "restart": In(1)}
-            | {"counts": Out(COUNTS)}
+            | {"counts": Out(COUNTS), "person": Out(1)}
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -59,6 +60,7 @@ class Counter(Part):
             tracker.o.ready.eq(~counting & ~sending),
             self.idle.eq(self.closed.ready & tracker.o.ready & ~self.o.valid),
         ]
+        any_shown = Signal()
         m.d.sync += lines.start.eq(0)
         with m.If(lines.done):
             m.d.sync += counting.eq(0)
@@ -68,6 +70,9 @@ class Counter(Part):
                 ends = tracker.o.p.end
                 m.d.sync += [lines.start.eq(~ends), counting.eq(~ends), results.eq(results + ends)]
                 m.d.sync += sending.eq(tracker.o.p.shown | ends)
+                m.d.sync += any_shown.eq((any_shown | tracker.o.p.shown) & ~ends)
+                with m.If(ends):
+                    m.d.sync += self.person.eq(any_shown)
         with m.If(restart):
             m.d.sync += results.eq(0)
 

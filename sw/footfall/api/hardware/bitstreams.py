@@ -13,8 +13,11 @@ from footfall.boards.catalog import BoardLike, find_board
 from footfall.boards.host.sensor_script import read_rom
 from footfall.events.errors import InputError
 from footfall.gateware.core import latency_cycles
-from footfall.runner.models import ModelLike, load_model
+from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
+from footfall.runner.pipeline import Pipeline
+from footfall.runner.stages import NO_STAGES, Stages
+from footfall.runner.tracking import built_in
 from footfall.spec.model import Design
 from footfall.spec.registers import register_values
 from footfall.spec.wire.link import BAUD, Sensor, sensor_size
@@ -33,25 +36,27 @@ def build(
     baud: int = BAUD,
     seed: int = 1,
     options: Options = DEFAULTS,
+    stages: Stages = NO_STAGES,
 ) -> dict[str, Any]:
     """Write a bitstream, the router's log and `report.json` into a folder, and return the report.
 
     `sensor` adds a sensor port beside the host link, and the board plays it `sensor_script` at
-    power-up. `options` are what the board powers up with; a stride shorter than the window also
-    builds in the memory that it needs. Weights that the chip loads from flash follow the bitstream
-    in the same file. Unless `options` name a grid, a board that cannot hold the model's own gets
-    the finest that fits, which the report's `grid` and a warning name. Builds are cached.
+    power-up. The board powers up with `options`, and a counter with the lines of `stages`. A stride
+    shorter than the window also builds in the memory that it needs. Weights that the chip loads
+    from flash follow the bitstream in the same file. Unless `options` name a grid, a board that
+    cannot hold the model's own gets the finest that fits, which the report's `grid` and a warning
+    name. Builds are cached.
     Raises `CheckFailedError`, and writes nothing, if the design does not fit or misses its clock.
     """
-    loaded = load_model(model, design=design, **options.of_model)
-    design = loaded.design(design)
+    pipeline = Pipeline.of(model, options=options, stages=stages, design=design)
+    loaded, design = pipeline.model, pipeline.design
     chosen, script = find_board(board, design), read_rom(sensor_script, sensor)
     own = estimate_on(chosen, loaded, design, sensor, len(script), options)
     if not options.grid and (finest := own.on_finest_grid()) is not own:
         logging.getLogger(__name__).warning(grid_note(own, finest))
         loaded = finest.model
     settings = options.settings(loaded.front_end, options.sensor or sensor_size(sensor))
-    min_logit = loaded.head.min_logit(options.min_score)
+    settings, min_logit = built_in(pipeline, settings)
     target = Target(
         board=chosen.clocked_for(sensor),
         model=loaded,
@@ -70,7 +75,7 @@ def build(
     budget = target.board.budget
 
     built = builder.build(target, seed)
-    report = {
+    report: dict[str, Any] = {
         "board": budget.name,
         "design": design,
         "model": loaded.name,
@@ -87,6 +92,8 @@ def build(
         "seed": built.seed,
         "tools": built.tools,
     }
+    if settings.counting:
+        report["count_lines"] = [list(line) for line in settings.counting.lines or ()]
     if budget.family == "gowin":
         report["fmax_note"] = "with an allowance for the multipliers, whose delays are not open"
     image = built.bitstream.read_bytes()

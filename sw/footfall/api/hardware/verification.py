@@ -16,15 +16,19 @@ from footfall.cosim.diagnosis import Chunks, Mismatch, diagnose, save_waves
 from footfall.events.arrays import Events
 from footfall.events.errors import InputError
 from footfall.gateware.core import latency_cycles
+from footfall.golden.counter import CounterModel
 from footfall.golden.front_end.chain import windows
-from footfall.golden.packetiser import frame_packets, result_packet
+from footfall.golden.packetiser import frame_packets, result_packet, tracks_packet
 from footfall.runner.batches.spool import pack, unpack
 from footfall.runner.inputs import Inputs, input_files, input_paths, open_input, peeked
 from footfall.runner.models import ModelLike
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.run import EventRun
+from footfall.runner.stages import NO_STAGES, Stages
+from footfall.runner.tracking import check_all_on_chip, tracking_of
 from footfall.spec.model import Design
+from footfall.spec.settings import Settings
 from footfall.spec.window import Window
 from footfall.spec.wire.packets import Packet
 from footfall.system.output import check_output
@@ -65,13 +69,18 @@ def verify(
     board: "BoardLike" = None,
     waves: str | os.PathLike[str] | None = None,
     options: Options = DEFAULTS,
+    stages: Stages = NO_STAGES,
     progress: Progress | None = None,
 ) -> Verification:
     """Simulate a design on recordings, and compare every byte that it sends with the golden model.
 
-    On a mismatch, `waves` gets a VCD file of the cycles around it.
+    `stages` gives a counter its lines. On a mismatch, `waves` gets a VCD file of the cycles
+    around it.
     """
-    pipeline = Pipeline.of(model, options=options, backend="golden", design=design, board=board)
+    pipeline = Pipeline.of(
+        model, options=options, stages=stages, backend="golden", design=design, board=board
+    )
+    check_all_on_chip(pipeline)
     design = pipeline.design
     paths = input_paths(sources := peeked(sources))
     if waves:
@@ -142,7 +151,7 @@ def _compare(
             cycles=before.cycles + simulator.cycles,
         )
 
-    expected = _packets(run, windows(counted(), chip.model.front_end, chip.settings))
+    expected = _packets(run, counted(), chip.settings)
     with chip.simulator() as simulator:
         for ours, sent in zip_longest(expected, chip.run(simulator, for_chip)):
             (window, packet), sent = ours or (None, None), sent or Sent(b"", [])
@@ -154,11 +163,17 @@ def _compare(
         return totals()
 
 
-def _packets(run: EventRun, frames: Iterator[Window]) -> Iterator[tuple[Window, Packet]]:
-    model = run.pipeline.model
-    for number, window in enumerate(frames):
+def _packets(
+    run: EventRun, chunks: Iterator[Events], settings: Settings
+) -> Iterator[tuple[Window, Packet]]:
+    model, counting = run.pipeline.model, settings.counting
+    counter = counting and CounterModel(tracking_of(run.pipeline), settings.view, counting)
+    for number, window in enumerate(windows(chunks, model.front_end, settings)):
         if run.pipeline.design == "frontend":
             packets = frame_packets([window], model, first=number)
+        elif counter:
+            tracks = counter.feed(run.detector.find(window), window.t_start_us, window.t_end_us)
+            packets = iter([tracks_packet(number, window, tracks, model)])
         else:
             packets = iter([result_packet(number, window, run.detector.find(window), model)])
         yield from ((window, packet) for packet in packets)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 from footfall.compiler.plan.logic import Resources
 from footfall.compiler.plan.stores import Store, ceil_div, ceil_log2
 from footfall.spec import tracker
 from footfall.spec.budgets import Budget
 from footfall.spec.lines import CHIP_LINES
+from footfall.spec.model import Model
 from footfall.spec.tracker import Tracking
 
 WORD_BITS = 36
@@ -23,6 +25,10 @@ _FIXED_CYCLES = 60 + 2 * 16 * CHIP_LINES
 class CounterPlan:
     tracking: Tracking
     budget: Budget
+
+    @classmethod
+    def of(cls, model: Model, budget: Budget) -> Self:
+        return cls(Tracking.of(model.head), budget)
 
     @property
     def slot_bits(self) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from footfall.compiler.plan.counter import CounterPlan
 from footfall.compiler.plan.logic import Resources
 from footfall.compiler.plan.network.folds import Fold
 from footfall.compiler.plan.network.stages import Window
@@ -51,7 +52,14 @@ class Estimate:
         if not (plan := self.plan):
             return self.overhead.parts | {"packets": self.overhead.packets}
         beat, sprams = plan.overhead.cells_per_beat, plan.overhead.weight_sprams
-        return replace(self.overhead, cells_per_beat=beat, weight_sprams=sprams).parts | plan.parts
+        around = replace(self.overhead, cells_per_beat=beat, weight_sprams=sprams)
+        return around.parts | plan.parts | self._counter_parts
+
+    @property
+    def _counter_parts(self) -> dict[str, Resources]:
+        if self.design != "counter":
+            return {}
+        return {"tracker": CounterPlan.of(self.model, self.budget).resources}
 
     @property
     def total(self) -> Resources:
@@ -81,7 +89,7 @@ class Estimate:
 
     def could_fit(self) -> bool:
         """Whether it fits, without the search for a plan if plainly nothing would."""
-        least = sum(self.overhead.parts.values(), Resources())
+        least = sum((self.overhead.parts | self._counter_parts).values(), Resources())
         if self.design != "frontend":
             least += self._least_for_weights()
         return max(least.shares(self.budget).values()) <= 1 and not self.overused
@@ -126,6 +134,8 @@ class Estimate:
             return f"Train on a smaller grid than {self.model.front_end.grid}{stride}."
         if part == "hot-pixel mask":
             return "Build without one."
+        if part == "tracker":
+            return "Use --design detector, and count on a host."
         return _engine_remedy(part, self.plan) if self.plan else None
 
 

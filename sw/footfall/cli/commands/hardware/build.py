@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from footfall.cli.options import BAUD, Board, Design, Json, Model, with_all_options
+from footfall.cli.stages import with_counter_options
 
 Sensor = Annotated[
     Literal["none", "aer", "davis346", "genx320"],
@@ -18,6 +19,7 @@ SensorScript = Annotated[
 
 
 @with_all_options
+@with_counter_options
 def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
     board: Board = None,
@@ -30,6 +32,7 @@ def command(
     as_json: Json = False,
     *,
     options: Any,
+    stages: Any,
 ) -> None:
     """Build a bitstream and its report.json. The board powers up with the options given here."""
     from footfall.api.hardware.bitstreams import build
@@ -44,6 +47,7 @@ def command(
         baud=baud,
         seed=seed,
         options=options,
+        stages=stages,
     )
     if as_json:
         print(json.dumps(report))
@@ -53,5 +57,7 @@ def command(
     print(f"{'clock':<12} {report['clock_mhz']:g} MHz, of {report['fmax_mhz']:g} MHz as routed")
     if "fmax_note" in report:
         print(f"{'':<12} {report['fmax_note']}")
+    for number, line in enumerate(report.get("count_lines", ()), 1):
+        print(f"{f'line {number}':<12} {','.join(map(str, line))}")
     for name, counts in report["resources"].items():
         print(f"{name:<12} {counts['used']} of {counts['available']}")

@@ -9,12 +9,14 @@ import typer
 
 from footfall.cli import options as shared
 from footfall.cli.progress import progress_bar
+from footfall.cli.stages import with_counter_options
 
 if TYPE_CHECKING:
     from footfall.api.hardware.verification import Verification
 
 
 @shared.with_all_options
+@with_counter_options
 def command(
     sources: shared.Inputs,
     model: shared.Model = None,
@@ -26,13 +28,16 @@ def command(
     as_json: shared.Json = False,
     *,
     options: Any,
+    stages: Any,
 ) -> None:
     """Simulate the RTL, and compare every byte that it sends with the golden model."""
     from footfall.api.hardware.verification import verify
 
     with progress_bar("simulating") as progress:
         where: dict[str, Any] = {"design": design, "board": board, "waves": waves}
-        report = verify(sources, model=model, **where, options=options, progress=progress)
+        report = verify(
+            sources, model=model, **where, options=options, stages=stages, progress=progress
+        )
     print(json.dumps(asdict(report)) if as_json else summary(report))
     if not report.match:
         raise typer.Exit(1)
