@@ -40,7 +40,7 @@ def compare(
     setup: Setup,
 ) -> tuple[Floats, Floats]:
     """Move the tracks on, and give the boxes as sightings, and the log odds of each pairing."""
-    sightings, count = np.empty((len(boxes), 8)), 0
+    sightings, count = np.zeros((len(boxes), 8)), 0
     for box in boxes:
         if box[4] >= tuning.LEAST_SCORE * setup.sure_score and box[2] > 0 and box[3] > 0:
             sighting, count = sightings[count], count + 1
@@ -48,7 +48,9 @@ def compare(
                 to = axis ^ turned
                 sighting[X + to], sighting[W + to] = box[axis] + box[2 + axis] / 2, box[2 + axis]
             sighting[SCORE] = box[4]
-            sighting[VX], sighting[VY], sighting[LIKENESS] = _velocity(scene, sighting)
+            # From above, the box of someone who comes or goes stretches, and its flow misleads.
+            if one.is_upright(sighting) or not one.cut_off(sighting, edges, 1):
+                sighting[VX], sighting[VY], sighting[LIKENESS] = _velocity(scene, sighting)
     log_odds = np.zeros((len(tracks), count))
     for i, track in enumerate(tracks):
         if silence:
