@@ -1,12 +1,13 @@
 """A stage in front of a sensor, one window at a time, with the people labelled."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import LABEL, Events, Size
 from footfall.scenes import labelling
+from footfall.scenes.bodies import label_bodies
 from footfall.scenes.jit import kernel
 from footfall.scenes.labelling import Recognition, Support
 from footfall.scenes.materials.backgrounds import Replay
@@ -31,6 +32,10 @@ class Take:
     grey: NDArray[np.uint8] | None = None
     support: dict[int, Support] = field(default_factory=dict)
     """By track, for everyone in plain view, whether or not they can be made out yet."""
+    bodies: NDArray[np.void] | None = None
+    """If asked for, a `BODY` for each of `boxes` and then for each of `ignore`."""
+    incident: str | None = None
+    """In the scenario `incidents`, what is happening: see `world.pavement`."""
 
 
 class Filming:
@@ -62,14 +67,14 @@ class Filming:
         self.renderer.recast()
         self.shot = self.renderer.shoot((self._now_us - self._start_us) / 1e6)
 
-    def take(self, window_us: int, steps: int) -> Take:
+    def take(self, window_us: int, steps: int, *, bodies: bool = False) -> Take:
         """Film the next window, from `steps` renderings."""
         stage, actors = self.renderer.stage, self.renderer.actors
         keep = np.concatenate([[stage.keep], actors["keep"]])
         busiest_hz = np.concatenate([[stage.busiest_hz], actors["busiest_hz"]])
         quota = busiest_hz * window_us / 1e6 / steps / self.shot.image.size
         counts = np.zeros(len(keep), np.int64)
-        silhouettes = []
+        silhouettes, shots = [], []
         for step in range(1, steps + 1):
             t_us = self._now_us + window_us * step // steps
             before, self.shot = self.shot, self.renderer.shoot((t_us - self._start_us) / 1e6)
@@ -77,6 +82,7 @@ class Filming:
             owner = np.maximum(before.owner, self.shot.owner)
             counts += self.sensor.expose(self.shot.image, t_us, owner, keep, quota)
             silhouettes.append(self.shot.silhouettes)
+            shots += [self.shot] * bodies
         self._now_us += window_us
         events, signal = self.sensor.read()
         noise = len(signal) - int(np.count_nonzero(signal))
@@ -93,7 +99,11 @@ class Filming:
         shown = edges[..., 2:3] > edges[..., :1]
         places = (edges * shown).sum(axis=0) / np.maximum(shown.sum(axis=0), 1)
         boxes, ignore, support = self._label(events, places, counts, noise)
-        return Take(events, signal, self.sensor.size, self._now_us, boxes, ignore, None, support)
+        take = Take(events, signal, self.sensor.size, self._now_us, boxes, ignore, None, support)
+        if not bodies:
+            return take
+        everyone, t = np.concatenate([boxes, ignore]), (self._now_us - self._start_us) / 1e6
+        return replace(take, bodies=label_bodies(self.renderer, shots, everyone, take.size, t))
 
     def _behind_people(self, replay: Replay, window_us: int) -> Events:
         (width, height), (rows, columns) = self.sensor.size, self.shot.owner.shape

@@ -15,6 +15,7 @@ from footfall.scenes.noise import Noise
 from footfall.scenes.rendering.camera import Mount
 from footfall.scenes.rng import Rng
 from footfall.scenes.sensor import Pixels
+from footfall.scenes.world.pavement import Incidents
 from footfall.scenes.world.scenarios import SCENARIOS
 from footfall.spec.front_end import MAX_WINDOW_US, MIN_WINDOW_US
 
@@ -55,6 +56,7 @@ class Simulation:
     noise_hz: float | None = None
     light: str | None = None
     grey: bool = True
+    bodies: bool = False
     mount: Mount = field(default_factory=Mount)
 
     def __post_init__(self) -> None:
@@ -99,9 +101,12 @@ class Simulation:
                     filming.recast()
                 light = self.light_at(now_us)
                 filming.sensor.pixels = self._in_darkness(pixels) if light == "dark" else pixels
-                take = filming.take(self.window_us, steps)
-                take.boxes["track_id"] += tracks
-                take.ignore["track_id"] += tracks
+                take = filming.take(self.window_us, steps, bodies=self.bodies)
+                for labels in (take.boxes, take.ignore, take.bodies):
+                    if labels is not None:
+                        labels["track_id"] += tracks
+                if isinstance(flow, Incidents):
+                    take = replace(take, incident=flow.incident((take.t_end_us - start_us) / 1e6))
                 grey = grey_frame(filming.shot.image, light, grain) if self.grey else None
                 yield replace(take, grey=grey)
                 now_us = take.t_end_us

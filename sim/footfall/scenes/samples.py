@@ -19,6 +19,7 @@ PIXELS_A_CELL = (1.7, 2.7)
 """How finely a scene is rendered: more detail would not reach the network."""
 USUAL_CELLS = 192 * 144
 _COMPOSITE_SHARE = 0.15
+_ACTING_SHARE = 0.15
 _PLAIN_SENSORS = {size: odds for size, odds in SENSORS.items() if size.width < 400}
 
 
@@ -62,13 +63,18 @@ def sequence(
     window_us: int = 40_000,
     light: str | None = None,
     cells: int = USUAL_CELLS,
+    bodies: bool = False,
 ) -> Iterator[Take]:
-    """Like `sample`, so many windows of one scene, in which people come, stop, stand and go."""
+    """Like `sample`, so many windows of one scene, in which people come, stop, stand and go.
+
+    With `bodies` the takes have those labels too, and some people bend, sit down or fall.
+    """
     rng = Rng(2 * int(seed) + hard)
     plain = rng.bernoulli(0.3 if windows == 1 else 0.5)
     size = rng.weighted(_PLAIN_SENSORS if plain else SENSORS)
     seconds = (windows - 1) * window_us / 1e6
     brief = Brief(peopled=not rng.bernoulli(empty_share), hard=hard, plain=plain, seconds=seconds)
+    brief = replace(brief, acting=_ACTING_SHARE * bodies)
     if brief.peopled and windows == 1 and rng.bernoulli(_COMPOSITE_SHARE):
         # People who keep pace with the camera leave a gap in the scenery's events.
         behind = sample(rng.getrandbits(60), assets=assets, hard=True, empty_share=1, cells=cells)
@@ -83,7 +89,7 @@ def sequence(
     steps = max(rng.randint(2, 4 if windows == 1 else 3), window_us // 20_000)
     stalls = rng.bernoulli(0.04)
     for number in range(windows):
-        take = filming.take(window_us, steps)
+        take = filming.take(window_us, steps, bodies=bodies)
         if stalls:
             # The readout stalls, or its link drops a packet.
             start = (number + rng.random()) * window_us

@@ -15,6 +15,7 @@ import numpy as np
 
 from footfall.events.arrays import LABEL, Size
 from footfall.events.errors import InputError
+from footfall.events.labels.bodies import BODY
 from footfall.events.labels.guard import check_own_labels
 from footfall.events.writers import recording_writer
 from footfall.system.output import whole_file
@@ -41,6 +42,7 @@ def simulate(
     noise_hz: float | None = None,
     light: str | None = None,
     grey: bool = True,
+    bodies: bool = False,
     camera_height_m: float | None = None,
     camera_pitch_degrees: float | None = None,
     assets: Iterable[str | os.PathLike[str]] = (),
@@ -51,6 +53,7 @@ def simulate(
     `output` is a `.npz`, `.raw` or `.csv` file, or a folder for `.npz` files. Beside each go its
     boxes (`NAME_bbox.npy`), its ignore regions (`NAME_ignore.npy`) and the end of each window
     (`NAME_windows.npy`). Only `.npz` holds the grey frames, and which events are noise.
+    With `bodies`, `NAME_bodies.npy` has each person's keypoints, outline and distance.
     The camera's pitch runs from 0 for level to 90 for straight down. `assets` are folders of
     motion capture, photographs and recordings without people, or one file that `Assets.save` wrote.
     """
@@ -72,6 +75,7 @@ def simulate(
         noise_hz=noise_hz,
         light=light,
         grey=grey and (folder or output.suffix.lower() == ".npz"),
+        bodies=bodies,
         mount=Mount(height_m=camera_height_m, pitch_degrees=camera_pitch_degrees),
     )
     sources = [Path(source) for source in assets]
@@ -81,7 +85,7 @@ def simulate(
         paths.append(output / f"{scenario}_{seed + number:04}.npz" if folder else output)
         advance = part_of(progress, number, count)
         takes = _reported(replace(simulation, seed=seed + number), advance)
-        _write(paths[-1], simulation.size, takes, sources, labelled=True)
+        _write(paths[-1], simulation.size, takes, sources, _LABEL_FILES + ("bodies",) * bodies)
     return paths
 
 
@@ -122,7 +126,7 @@ def simulate_video(
             if take.t_end_us >= end_us:
                 return
 
-    _write(output, source.size, until_end(), inputs, labelled=bool(frame_model))
+    _write(output, source.size, until_end(), inputs, _LABEL_FILES * bool(frame_model))
     if not frame_model and (labels := _beside(output, "bbox")).exists():
         logging.getLogger(__name__).warning(
             "%s was already there. Remove it unless it labels this video.", labels
@@ -150,12 +154,11 @@ def _reported(simulation: Simulation, progress: Progress) -> Iterator[Take]:
 
 
 def _write(
-    path: Path, size: Size, takes: Iterable[Take], inputs: list[Path], *, labelled: bool
+    path: Path, size: Size, takes: Iterable[Take], inputs: list[Path], kinds: tuple[str, ...]
 ) -> None:
-    """Write a recording and its labels, all or none."""
-    boxes, ignore, ends = bytearray(), bytearray(), array("q")
+    """Write a recording and these `kinds` of labels, all or none."""
+    boxes, ignore, bodies, ends = bytearray(), bytearray(), bytearray(), array("q")
     with ExitStack() as stack:
-        kinds = _LABEL_FILES if labelled else ()
         scratches = [stack.enter_context(whole_file(_beside(path, kind))) for kind in kinds]
         writer = stack.enter_context(recording_writer(path, size, inputs=inputs))
         for take in takes:
@@ -164,9 +167,15 @@ def _write(
                 writer.add_grey(take.t_end_us, take.grey)
             boxes += take.boxes.tobytes()
             ignore += take.ignore.tobytes()
+            bodies += b"" if take.bodies is None else take.bodies.tobytes()
             ends.append(take.t_end_us)
-        if labelled:
+        if kinds:
             labels = (np.frombuffer(boxes, LABEL), np.frombuffer(ignore, LABEL), np.array(ends))
-            for scratch, values in zip(scratches, labels, strict=True):
+            for scratch, values in zip(
+                scratches, (*labels, np.frombuffer(bodies, BODY)), strict=False
+            ):
                 np.save(scratch, values)
             check_own_labels(path, _beside(path, "bbox"), scratches[0])
+    if kinds == _LABEL_FILES:
+        # Those of an earlier recording of this name would pass for this one's.
+        _beside(path, "bodies").unlink(missing_ok=True)

@@ -50,7 +50,7 @@ _SHARED_SUFFIXES = (".mat", ".bin", ".gz", ".bz2", ".xz", ".zst", ".zip")
 """Many files that end so are no recordings, so they count only where there is no other."""
 
 _BESIDE = re.compile(
-    r".*_(bbox|box|ignore|windows|gt)\.(npy|csv|txt)|.*\.(xml|json)"
+    r".*_(bbox|box|ignore|windows|gt)\.(npy|csv|txt)|.*_bodies\.npy|.*\.(xml|json)"
     r"|.*_gt\.(hdf5|bag)|rectify_map\.h5|tracks\.npy"
     r"|(gt|det|classes|labels|info|readme|licen[cs]e|notes|calib|imu|images|groundtruth"
     r"|timestamps|train|val|test)\.txt"

@@ -38,7 +38,7 @@ class Gait(NamedTuple):
 
 def procedural_gaits(rng: Rng, count: int) -> list[Gait]:
     """`count` gaits of every kind. The first stands still, and is the pose of whoever stops."""
-    rest = _figure(lambda side: (0.0, 0.05, 0.05, 0.0), lambda side: (0.0, 0.12, 0.2))
+    rest = figure(lambda side: (0.0, 0.05, 0.05, 0.0), lambda side: (0.0, 0.12, 0.2))
     makers = [_walk, _run, _stand, _walk, _stand, _walk, _stand, _sit]
     return [Gait("rest", rest, 0.0, 0.0)] + [makers[i % len(makers)](rng) for i in range(count)]
 
@@ -52,7 +52,7 @@ def _bone(length: float, forward: Curve, outward: Curve = 0.0) -> NDArray[np.flo
     )
 
 
-def _figure(
+def figure(
     leg: Callable[[int], tuple[Curve, Curve, Curve, Curve]],
     arm: Callable[[int], tuple[Curve, Curve, Curve]],
     *,
@@ -107,7 +107,7 @@ def _stride(rng: Rng, kind: str, effort: float, cycles_per_s: float) -> Gait:
         swing = -side * arms * np.sin(_PHASE)
         return swing - 0.2 * elbow, elbows_out, elbow + 0.5 * (swing + arms) * (not running)
 
-    poses = _figure(
+    poses = figure(
         leg,
         arm,
         lean=rng.uniform(0.08, 0.25) if running else rng.uniform(-0.03, 0.16),
@@ -158,7 +158,7 @@ def _stand(rng: Rng) -> Gait:
         return swing, rng.uniform(0, 0.16), rng.uniform(0, 0.25) + _wander(rng, 0.04), 0.0
 
     stoop = rng.uniform(0.2, 0.8) if rng.bernoulli(0.12) else 0.0
-    poses = _figure(
+    poses = figure(
         leg,
         lambda side: _gesture(rng),
         lean=stoop + _wander(rng, 0.05),
@@ -170,7 +170,7 @@ def _stand(rng: Rng) -> Gait:
 
 def _sit(rng: Rng) -> Gait:
     thigh, knee = rng.uniform(1.2, 1.7), rng.uniform(1.2, 2.0)
-    poses = _figure(
+    poses = figure(
         lambda side: (thigh, rng.uniform(0, 0.3), knee + _wander(rng, 0.08), 0.0),
         lambda side: _gesture(rng),
         lean=rng.uniform(-0.1, 0.4) + _wander(rng, 0.06),

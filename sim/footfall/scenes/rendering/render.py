@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from footfall.events.arrays import Size
 from footfall.scenes.jit import kernel
 from footfall.scenes.materials import gaits
+from footfall.scenes.materials.actions import RISING_S, action_poses
 from footfall.scenes.materials.gaits import (
     ANKLE,
     ELBOW,
@@ -26,6 +27,7 @@ NEAR_M = 0.15
 STOPPING_S = 0.5
 TURNING_S = 0.9
 _UNWARPED = Warp()
+_NO_ACTIONS = np.zeros((0, PHASES, JOINTS, 3), np.float32)
 _NO_PIXELS = (1e9, 1e9, -1e9, -1e9, 0.0)
 
 
@@ -39,6 +41,8 @@ class Shot(NamedTuple):
     """Left, top, right, bottom and count of the pixels that each person covers or is hidden in."""
     extents: NDArray[np.float64]
     """Left, top, right and bottom of each whole person, inside the frame or not."""
+    skeletons: NDArray[np.float64]
+    """Each person's joints in the camera's frame, in metres. A photograph's are NaN."""
 
 
 class Renderer:
@@ -55,25 +59,33 @@ class Renderer:
         self.actors = np.array([tuple(actor) for actor, _ in cast], ACTOR)
         self._parts = np.array([part for _, parts in cast for part in parts], PART)
         self._bounds = np.cumsum([0] + [len(parts) for _, parts in cast])
+        self._actions = action_poses() if (self.actors["action"] != NONE).any() else _NO_ACTIONS
+
+    def has_outline(self, number: int) -> bool:
+        """Whether this actor has its own shape, as a patch of a photograph has not."""
+        part = self._parts[self._bounds[number]]
+        return bool(part["kind"] < PANEL or part["outline"] != NONE)
 
     def shoot(self, t: float) -> Shot:
         stage, (width, height) = self.stage, self.size
         image = np.zeros((height, width), np.float32)
         rows = len(self.actors) + 1
         owner, silhouettes = np.zeros(image.shape, np.int16), np.tile(_NO_PIXELS, (rows, 1))
-        shot = Shot(image, owner, silhouettes, np.zeros((rows, 4)))
+        skeletons = np.full((rows, JOINTS, 3), np.nan)
+        shot = Shot(image, owner, silhouettes, np.zeros((rows, 4)), skeletons)
         assets, focal = stage.assets, stage.camera.focal * height
         canvas = Canvas(
             image, owner, silhouettes, assets.texels, assets.layout, focal, stage.softness
         )
-        scene = (self.actors, self._parts, self._bounds, assets.poses, stage.camera.pose(t), t)
+        cast = self.actors, self._parts, self._bounds, assets.poses, self._actions
+        scene = (shot.extents, skeletons, *cast, stage.camera.pose(t), t)
         if self._backdrop is None:
-            _draw(canvas, shot.extents, *scene, True)
+            _draw(canvas, *scene, True)
             if stage.camera.still:
                 self._backdrop = image.copy()
         else:
             image[:] = self._backdrop
-        _draw(canvas, shot.extents, *scene, False)
+        _draw(canvas, *scene, False)
         return shot
 
 
@@ -124,6 +136,13 @@ def _fidgeting(actor: Any, t: float) -> float:
 
 
 @kernel
+def action_progress(actor: Any, t: float) -> float:
+    """How far down the actor is in its action, from 0 to 1 and back as it gets up."""
+    elapsed = t - actor.start - actor.stop_at
+    return max(min(elapsed / actor.action_s, (actor.stop_for - elapsed) / RISING_S, 1.0), 0.0)
+
+
+@kernel
 def _between(cycles: float) -> tuple[int, int, float]:
     """The two phases of a gait on either side, and how far it is from the first."""
     step = (cycles % 1) * PHASES
@@ -135,13 +154,17 @@ def _pose(
     joints: NDArray[np.float64],
     actor: Any,
     poses: NDArray[np.float32],
+    actions: NDArray[np.float32],
     t: float,
     cycles: float,
     rest: float,
 ) -> None:
     first, second, blend = _between(cycles)
-    idle_first, idle_second, idle_blend = _between(_fidgeting(actor, t))
-    idle = poses[actor.rest_gait]
+    idle, idle_cycles, fidget = poses[actor.rest_gait], _fidgeting(actor, t), actor.fidget
+    if actor.action != NONE:
+        idle, fidget = actions[actor.action], 1.0
+        idle_cycles = action_progress(actor, t) * (PHASES - 1) / PHASES
+    idle_first, idle_second, idle_blend = _between(idle_cycles)
     for joint in range(JOINTS):
         gait, shoulder = actor.gait, NONE
         if actor.left_arm != NONE and ELBOW <= joint <= WRIST:
@@ -158,7 +181,7 @@ def _pose(
                 moving = a + (b - a) * blend
                 a, b = idle[idle_first, joint, axis], idle[idle_second, joint, axis]
                 still = idle[0, joint, axis]
-                still += (a + (b - a) * idle_blend - still) * actor.fidget
+                still += (a + (b - a) * idle_blend - still) * fidget
                 joints[joint, axis] = moving + (still - moving) * rest
     for axis in range(3):
         joints[gaits.KNEES, axis] = (joints[KNEE, axis] + joints[KNEE + RIGHT, axis]) / 2
@@ -255,10 +278,12 @@ def _paint(
 def _draw(
     canvas: Canvas,
     extents: NDArray[np.float64],
+    skeletons: NDArray[np.float64],
     actors: NDArray[Any],
     parts: NDArray[Any],
     bounds: NDArray[np.int64],
     poses: NDArray[np.float32],
+    actions: NDArray[np.float32],
     camera: NDArray[np.float64],
     t: float,
     backdrop: bool,
@@ -279,7 +304,7 @@ def _draw(
         moving_s, rest = _progress(actor, t)
         cycles = actor.phase + actor.cycles_per_s * moving_s
         heading = _heading(actor, t, moving_s)
-        _pose(joints, actor, poses, t, cycles, rest)
+        _pose(joints, actor, poses, actions, t, cycles, rest)
         scale, wide = actor.scale, actor.scale * actor.girth
         sin, cos = math.sin(heading), math.cos(heading)
         lean_x = actor.lean_x + actor.sway * math.sin(2 * math.pi * cycles)
@@ -293,6 +318,10 @@ def _draw(
         extent = extents[who]
         extent[0], extent[1], extent[2], extent[3] = 1e9, 1e9, -1e9, -1e9
         own = parts[bounds[number] : bounds[number + 1]]
+        if who and len(own) and own[0].kind < PANEL:
+            for joint in range(JOINTS):
+                at, seen = joints[joint], skeletons[who, joint]
+                seen[0], seen[1], seen[2] = _place(basis, at[0], at[1], at[2], 1.0)
         depths = np.empty(len(own))
         for index in range(len(own)):
             at = joints[own[index].anchor]

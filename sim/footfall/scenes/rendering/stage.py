@@ -98,6 +98,9 @@ class Actor(NamedTuple):
     rest_gait: int = 0
     fidget: float = 0.0
     """The gait that it takes while it stops, and the share of that gait's motion that is left."""
+    action: int = NONE
+    action_s: float = 0.0
+    """One of `materials.actions` that it does as it stops, and how long that takes."""
     gait: int = 0
     left_arm: int = NONE
     right_arm: int = NONE
@@ -196,6 +199,8 @@ class Stage:
     """The width of an edge in rendered pixels."""
     replay: Replay | None = None
     """Real events that are seen wherever no person is."""
+    acting: float = 0.0
+    """The share of a random crowd who bend, sit down or fall."""
     cast: list[tuple[Actor, list[Part]]] = field(default_factory=list)
     tracks: int = 0
 

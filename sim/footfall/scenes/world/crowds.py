@@ -3,7 +3,7 @@
 import math
 
 from footfall.scenes.rendering.camera import Camera, Point
-from footfall.scenes.rendering.stage import Actor, Stage
+from footfall.scenes.rendering.stage import NONE, Actor, Stage
 from footfall.scenes.rng import Rng
 from footfall.scenes.world import people
 
@@ -66,7 +66,10 @@ def add_crowd(
         else:
             actor = actor._replace(busiest_hz=usual_hz * rate)
         contrast = rng.log_uniform(0.5, 1.3) if faint or head_on else rng.log_uniform(0.7, 1.8)
-        if rng.bernoulli(cut_out_share):
+        if stage.acting and rng.bernoulli(stage.acting):
+            kind, began = rng.choice(["bend", "sit", "fall", "fall"]), rng.uniform(0.3, 1.0)
+            actor = people.acting(stage, actor, kind, -began * (not seconds), 1.0)
+        if actor.action == NONE and rng.bernoulli(cut_out_share):
             actor, parts = people.photographed(stage, actor, contrast)
         else:
             parts = people.dress(stage, contrast, rumpled=rng.bernoulli(0.6 if head_on else 0.15))

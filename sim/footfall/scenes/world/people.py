@@ -2,6 +2,7 @@
 
 import math
 
+from footfall.scenes.materials.actions import ACTION_SECONDS, RISING_S, pick_action
 from footfall.scenes.materials.gaits import (
     ANKLE,
     ANKLES,
@@ -59,6 +60,19 @@ def pausing(stage: Stage, actor: Actor, stop_at: float, stop_for: float) -> Acto
         stop_for=stop_for,
         rest_gait=stage.assets.pick(rng, "stand") if rng.bernoulli(0.7) else 0,
         fidget=rng.log_uniform(0.04, 1) * rng.bernoulli(0.75),
+    )
+
+
+def acting(stage: Stage, actor: Actor, kind: str, stop_at: float, down_for: float) -> Actor:
+    """The same person, who stops to `bend`, `sit` or `fall`, and stays down for a while."""
+    action_s = stage.rng.uniform(*ACTION_SECONDS[kind])
+    return actor._replace(
+        stop_at=stop_at,
+        stop_for=action_s + down_for + RISING_S,
+        action=pick_action(stage.rng, kind),
+        action_s=action_s,
+        left_arm=NONE,
+        right_arm=NONE,
     )
 
 

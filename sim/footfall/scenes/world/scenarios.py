@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -15,56 +14,11 @@ from footfall.scenes.rng import Rng
 from footfall.scenes.sensor import Pixels
 from footfall.scenes.world import people, places, things, weather
 from footfall.scenes.world.doorway import Doorway, Passage
+from footfall.scenes.world.pavement import Incidents, Pavement, cast
 from footfall.scenes.world.variety import Brief, random_scene
 
 _PIXELS = Pixels(mismatch=0.15, noise=Noise(hot_pixels=4, hot_hz=100))
-_SUN = (0.5, 0.0, 0.6)
-
-
-@dataclass(frozen=True)
-class Pavement:
-    """People who cross a fixed view, each replaced on leaving it."""
-
-    count: int
-    shares: tuple[float, float]
-    """The least and the most of the frame's height that a person fills."""
-    stopping: float = 0.0
-    """The share of them who stand for a while on the way."""
-
-    def refill(self, stage: Stage, t: float) -> bool:
-        """Bring the stage up to time `t`, and say whether its actors changed."""
-        stage.cast = [member for member in stage.cast if member[0].until > t]
-        missing = self.count - sum(actor.track > 0 for actor, _ in stage.cast)
-        for number in range(missing):
-            # At the start people are already spread along the way.
-            self._enter(stage, t, (number + 1) / (missing + 2) if t == 0 else 0.0)
-        return missing > 0
-
-    def _enter(self, stage: Stage, t: float, head_start: float) -> None:
-        rng, camera = stage.rng, stage.camera
-        depth = camera.focal * people.HEIGHT_M / rng.log_uniform(*self.shares)
-        reach = depth
-        if camera.looks_down:
-            waist = min(people.HEIGHT_M, camera.height) / 2
-            depth = camera.on_plane(0.5, rng.uniform(0.25, 0.8), waist)[2]
-            reach = camera.locate((0, 0, depth))[2]
-        half, way = reach * camera.aspect / camera.focal / 2 + 0.8, rng.sign()
-        place, heading = (-way * half, 0.0, depth), way * math.pi / 2 + rng.symmetric(0.05)
-        actor = people.person(stage, place, heading)
-        hurry = max(rng.uniform(1.0, 1.4) / actor.speed, 1)
-        speed = actor.speed * hurry
-        crossing_s = 2.1 * half / speed
-        stop_for = rng.uniform(1, 3) if rng.bernoulli(self.stopping) else 0.0
-        start = t - head_start * crossing_s
-        actor = actor._replace(
-            speed=speed,
-            cycles_per_s=actor.cycles_per_s * hurry,
-            start=start,
-            until=start + crossing_s + stop_for,
-            stop_at=rng.uniform(max(head_start, 0.25), 0.8) * crossing_s,
-            stop_for=stop_for,
-        )
-        _cast(stage, actor)
+_PATH = Pavement(3, (0.3, 0.45))
 
 
 class Setting(NamedTuple):
@@ -73,13 +27,7 @@ class Setting(NamedTuple):
     stage: Stage
     pixels: Pixels = _PIXELS
     seconds: float = math.inf
-    flow: Pavement | Doorway | None = None
-
-
-def _cast(stage: Stage, actor: Actor) -> None:
-    parts = people.dress(stage, 1.1, stage.rng.uniform(-1.9, -1.0))
-    people.add_shadow(stage, actor, parts, _SUN, 0.05)
-    stage.add(actor, parts)
+    flow: Pavement | Incidents | Doorway | None = None
 
 
 def _stand(stage: Stage, spots: Sequence[tuple[float, float]], layer: int) -> None:
@@ -100,6 +48,10 @@ def _watched(pavement: Pavement, rng: Rng, assets: Assets, size: Size, mount: Mo
         stage.add(car._replace(start=-rng.random() * repeat), things.vehicle(stage).parts)
     pavement.refill(stage, 0)
     return Setting(stage, flow=pavement)
+
+
+def _incidents(rng: Rng, assets: Assets, size: Size, mount: Mount) -> Setting:
+    return _watched(_PATH, rng, assets, size, mount)._replace(flow=Incidents(_PATH))
 
 
 def _doorway(rng: Rng, assets: Assets, size: Size, mount: Mount) -> Setting:
@@ -131,7 +83,7 @@ def _travelling(
     for _ in range(int(reach / 3)):
         place = (rng.sign() * rng.uniform(1, 3), 0.0, rng.uniform(4, reach))
         heading = rng.choice([0, math.pi]) + rng.symmetric(0.05)
-        _cast(stage, people.person(stage, place, heading, rng.choice(["walk"] * 6 + ["stand"])))
+        cast(stage, people.person(stage, place, heading, rng.choice(["walk"] * 6 + ["stand"])))
     return Setting(stage, seconds=seconds)
 
 
@@ -150,6 +102,10 @@ SCENARIOS = {
     "street": Scenario(partial(_watched, Pavement(3, (0.3, 0.6)))),
     "crowd": Scenario(partial(_watched, Pavement(6, (0.22, 0.5), stopping=0.4))),
     "night": Scenario(partial(_watched, Pavement(3, (0.3, 0.6), stopping=0.8)), "changing"),
+    "path": Scenario(partial(_watched, _PATH)),
+    "incidents": Scenario(_incidents),
+    "falls": Scenario(partial(_watched, Pavement(2, (0.3, 0.5), 1, ("fall",)))),
+    "chores": Scenario(partial(_watched, Pavement(2, (0.3, 0.5), 0.8, ("bend", "sit")))),
     "doorway": Scenario(_doorway),
     "walk": Scenario(partial(_travelling, 1.0, 0.15, 6.0)),
     "drive": Scenario(partial(_travelling, 6.0, 0.02, 6.0)),

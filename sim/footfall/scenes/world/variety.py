@@ -70,6 +70,8 @@ class Brief:
     hard: bool = False
     plain: bool = False
     seconds: float = 0.0
+    acting: float = 0.0
+    """The share of the people who bend, sit down or fall."""
     mount: Mount = field(default_factory=Mount)
     background: Background | None = None
     """Events to replay behind the people."""
@@ -113,6 +115,7 @@ def _stage(rng: Rng, assets: Assets, size: Size, brief: Brief, kind: str) -> Sta
         camera = replace(camera, pitch=0.0, velocity=(0.0, 0.0, 0.0))
     contrast = rng.log_uniform(0.55 if hard else 0.4, 1.3)
     stage = Stage(rng, assets, brief.mount.apply(camera), contrast, keep=1 / HEADROOM)
+    stage.acting = brief.acting
     if rng.bernoulli(0.5 if brief.plain else 0.12):
         stage.softness = rng.uniform(1, 2.8)
     # Larger sensors send more events, though not in proportion to their pixels.

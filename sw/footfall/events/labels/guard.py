@@ -12,7 +12,7 @@ from footfall.events.labels.layouts import LabelFinder, base_name, box_file, lab
 from footfall.events.open import SUFFIXES
 
 _ANY_SENSOR = Size(MAX_SIDE, MAX_SIDE)
-_BESIDE_LABELS = ("_ignore.npy", "_windows.npy")
+_BESIDE_LABELS = ("_ignore.npy", "_windows.npy", "_bodies.npy")
 
 
 def check_not_labels(output: Path, recordings: Iterable[Path] = ()) -> None:

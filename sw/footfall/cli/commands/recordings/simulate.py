@@ -8,7 +8,20 @@ import typer
 from footfall.cli.options import parse_duration_us, parse_size
 from footfall.cli.progress import progress_bar
 
-Scenario = Literal["street", "crowd", "night", "doorway", "walk", "drive", "empty", "mixed"]
+Scenario = Literal[
+    "street",
+    "crowd",
+    "night",
+    "path",
+    "incidents",
+    "falls",
+    "chores",
+    "doorway",
+    "walk",
+    "drive",
+    "empty",
+    "mixed",
+]
 
 
 def command(
@@ -50,6 +63,9 @@ def command(
         typer.Option(help="Darkness and glare spoil the grey frames."),
     ] = None,
     grey: Annotated[bool, typer.Option(help="Keep grey frames, in a .npz.")] = True,
+    bodies: Annotated[
+        bool | None, typer.Option("--bodies", help="Also label keypoints, outlines and distances.")
+    ] = None,
     camera_height: Annotated[
         float | None, typer.Option(metavar="METRES", help="By default, the scenario's.")
     ] = None,
@@ -79,11 +95,11 @@ def command(
         return {name: value for name, value in values.items() if value is not None}
 
     scene = given(scenario=scenario, count=count, window_us=window_us, light=light, assets=assets)
-    scene |= given(camera_height_m=camera_height, camera_pitch_degrees=camera_pitch)
+    scene |= given(camera_height_m=camera_height, camera_pitch_degrees=camera_pitch, bodies=bodies)
     sensor = given(size=size, seconds=seconds, seed=seed, noise_hz=noise_hz, grey=grey)
     if video and scene:
         raise typer.BadParameter(
-            "--scenario, --count, --window, --light, --assets and the camera's options "
+            "--scenario, --count, --window, --light, --assets, --bodies and the camera's options "
             "do not apply to a video"
         )
     if frame_model and not video:
