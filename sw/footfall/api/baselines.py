@@ -19,7 +19,7 @@ from footfall.spec.front_end import FrontEnd
 from footfall.system.output import whole_file
 from footfall.system.progress import Progress, reporting
 from footfall.vision.baselines.classifiers import Floats
-from footfall.vision.baselines.clusters import Clustering, find_clusters
+from footfall.vision.baselines.clusters import Clustering, find_clusters, front_end_for
 from footfall.vision.baselines.detector import Baseline, Classifier, examples
 from footfall.vision.results import Result
 
@@ -38,11 +38,13 @@ def fit_baseline(
 ) -> None:
     """Write a file for `Stages(baseline=...)`. Of data in splits, it learns from `train` alone."""
     if clustering not in get_args(Clustering) or classifier not in get_args(Classifier):
-        raise InputError("A baseline is dbscan or hierarchical clustering, with svm or gabp.")
+        raise InputError(
+            "A baseline is dbscan, hierarchical or kmeans clustering, with svm or gabp."
+        )
     items = scoring.find(sources, options)
     if any(item.split == "train" for item in items):
         items = [item for item in items if item.split in ("train", None)]
-    job = _Examples(FrontEnd(), clustering, options, scoring)
+    job = _Examples(front_end_for(clustering), clustering, options, scoring)
     inputs = input_files([path for item in items for path in item.files], options=options)
     with whole_file(Path(output), inputs=inputs) as scratch:
         rows = list((batch or Batch()).map(job, items, progress))

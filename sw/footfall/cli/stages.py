@@ -42,7 +42,7 @@ _OPTIONS: dict[str, Any] = {
         str | None,
         typer.Option(
             metavar="NAME|FILE",
-            help="Cluster and classify, with no network: dbscan- or hierarchical-, svm or gabp.",
+            help="With no network: dbscan-, hierarchical- or kmeans-, then svm or gabp.",
         ),
     ],
     "track": Annotated[bool | None, _tracking("--track", help="Give each person a stable id.")],
@@ -56,8 +56,8 @@ _OPTIONS: dict[str, Any] = {
         ),
     ],
     "motion": Annotated[
-        Literal["velocity", "turn"] | None,
-        _tracking(help="Track by Algorithm 1, on the host: at constant velocity or turn rate."),
+        Literal["velocity", "turn", "strong"] | None,
+        _tracking(help="Track by Algorithm 1, on the host, with this motion model and filter."),
     ],
     "keep_us": Annotated[
         int | None, _tracking("--keep", help="Keep someone who is lost or stops: 5s.", **_TIME)

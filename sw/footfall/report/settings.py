@@ -45,7 +45,7 @@ def setting_rows(
     if pipeline.stages.fuses:
         yield "Fusion", "with grey frames"
     if pipeline.stages.tracks:
-        yield "Tracking", f"constant {motion}" if (motion := pipeline.stages.motion) else "on"
+        yield "Tracking", f"motion {motion}" if (motion := pipeline.stages.motion) else "on"
     for name, ends in pipeline.stages.named_lines:
         yield f"Line {name}", ",".join(f"{end:g}" for end in ends)
 

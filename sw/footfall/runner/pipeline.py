@@ -21,7 +21,7 @@ from footfall.system.digests import file_stamp
 if TYPE_CHECKING:
     from footfall.vision.baselines.detector import Baseline
 
-BASELINES = ("dbscan-svm", "dbscan-gabp", "hierarchical-svm", "hierarchical-gabp")
+BASELINES = tuple(f"{a}-{b}" for a in ("dbscan", "hierarchical", "kmeans") for b in ("svm", "gabp"))
 
 WEAK_SCORE = 0.05
 """Tracking and fusion take boxes down to this score, and judge them with what else they know."""

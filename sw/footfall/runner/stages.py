@@ -24,9 +24,10 @@ class Stages:
     """Tracking, fusion with grey frames, and a baseline in place of the network.
 
     `track` gives boxes stable ids, as the chip does. `motion` takes the survey's Algorithm 1 for
-    that, with a constant `velocity` or `turn` rate. Someone who is lost or stops is kept for
-    `keep_us`. `count_lines` holds segments (x1, y1, x2, y2) in sensor pixels,
-    which go by their `line_names` or else by their numbers, from 1.
+    that, with a constant `velocity` or `turn` rate, or the latter under the `strong` tracking
+    filter. Someone who is lost or stops is kept for `keep_us`. `count_lines` holds segments
+    (x1, y1, x2, y2) in sensor pixels, which go by their `line_names` or else by their numbers,
+    from 1.
 
     `fuse` joins the boxes of a frame detector: `frame_onnx`, or the footfall model `frame_model`,
     by default the one in use. The frames are the recording's own, or those of the video `frames`,
@@ -37,7 +38,7 @@ class Stages:
     """
 
     track: bool = False
-    motion: Literal["velocity", "turn"] | None = None
+    motion: Literal["velocity", "turn", "strong"] | None = None
     keep_us: int | None = None
     count_lines: Sequence[Sequence[float]] = ()
     line_names: Sequence[str] = ()
@@ -50,8 +51,8 @@ class Stages:
     baseline: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
-        if self.motion not in (None, "velocity", "turn"):
-            raise InputError(f"--motion takes velocity or turn, not {self.motion}.")
+        if self.motion not in (None, "velocity", "turn", "strong"):
+            raise InputError(f"--motion takes velocity, turn or strong, not {self.motion}.")
         if min(self.keep_us or 0, self.frame_tolerance_us) < 0:
             raise InputError("--keep and --frame-tolerance take a time of 0 or more.")
         if any(len(line) != 4 or line[:2] == line[2:] for line in map(list, self.count_lines)):

@@ -9,7 +9,7 @@ from footfall.spec.front_end import FrontEnd
 from footfall.spec.view import View
 from footfall.spec.window import Window
 from footfall.vision.baselines.classifiers import GaBp, Svm, evolve
-from footfall.vision.baselines.clusters import features, find_clusters
+from footfall.vision.baselines.clusters import features, find_clusters, k_means
 from footfall.vision.baselines.detector import Baseline, examples
 
 FRONT_END = FrontEnd(grid=Size(64, 32))
@@ -32,6 +32,26 @@ def test_clusters_join_across_one_empty_cell_and_leave_out_specks(method):
 def test_a_thin_bridge_joins_a_hierarchy_but_not_dense_cores():
     frame = frame_with((2, 2, 5, 5), (20, 2, 5, 5), (7, 4, 13, 1))
     assert [len(find_clusters(frame, method)) for method in ("hierarchical", "dbscan")] == [1, 2]
+
+
+def test_k_means_worked_out():
+    # The first means are 1 and 11 2/3. The point at 3 is nearer to the first, which then stays.
+    places = np.array([[0.0, 0, 0], [1, 0, 0], [2, 0, 0], [3, 0, 0], [15, 0, 0], [17, 0, 0]])
+    assert k_means(places, 2).tolist() == [0, 0, 0, 0, 1, 1]
+
+
+def test_k_means_parts_two_who_touch_and_leaves_one_whole():
+    frame = frame_with((2, 2, 20, 20), (40, 4, 8, 20))
+    timed = np.concatenate([frame, np.zeros((1, 32, 64), np.uint8)])
+    assert len(find_clusters(frame, "hierarchical")) == 2
+    assert sorted(find_clusters(timed, "kmeans").tolist()) == [
+        [2, 2, 10, 20, 200],
+        [12, 2, 10, 20, 200],
+        [40, 4, 8, 20, 160],
+    ]
+    # The one on the left fired late, as far as x = 12, so that column is theirs.
+    timed[2, :, :13] = 15
+    assert sorted(find_clusters(timed, "kmeans")[:, 2]) == [8, 9, 11]
 
 
 def test_the_five_features():

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.errors import missing_extra
+from footfall.spec.encodings import ActiveSurface, LogCount, Stack
+from footfall.spec.front_end import FrontEnd
 from footfall.vision.matching import Boxes
 
-Clustering = Literal["dbscan", "hierarchical"]
+Clustering = Literal["dbscan", "hierarchical", "kmeans"]
 
 RADIUS = 2.3
 """In cells: DBSCAN's ε, and the distance at which the hierarchy is cut."""
@@ -20,10 +22,20 @@ MIN_CELLS = 12
 MAX_LINKED_CELLS = 2000
 """Linkage takes quadratic time, so it gets at most this many of the most active cells."""
 
+TIMED = Stack((LogCount(), ActiveSurface(polarities=False)))
+"""The frames for k-means: the counts, and then the time of each cell's last event."""
+
+PERSON_ASPECT = 0.5
+"""A group has a mean for each time that a box of this width over height fits across it."""
+
+
+def front_end_for(method: Clustering) -> FrontEnd:
+    return FrontEnd(encoding=TIMED) if method == "kmeans" else FrontEnd()
+
 
 def find_clusters(frame: NDArray[np.uint8], method: Clustering) -> Boxes:
     """A row for each cluster of at least `MIN_CELLS`: x, y, w, h in cells, and its cell count."""
-    activity = frame.sum(axis=0)
+    activity = (frame[:-1] if method == "kmeans" else frame).sum(axis=0)
     points = np.argwhere(activity)[:, ::-1]
     if len(points) < MIN_CELLS:
         return np.empty((0, 5))
@@ -34,6 +46,9 @@ def find_clusters(frame: NDArray[np.uint8], method: Clustering) -> Boxes:
         except ImportError as error:
             raise missing_extra("baselines", "DBSCAN") from error
         owners = DBSCAN(RADIUS, min_samples=MIN_WEIGHT).fit_predict(points, sample_weight=weights)
+    elif method == "kmeans":
+        times = frame[-1, points[:, 1], points[:, 0]] / TIMED.parts[-1].top
+        owners = _split_groups(activity, points, times)
     else:
         from scipy.cluster.hierarchy import fcluster, linkage
 
@@ -49,6 +64,34 @@ def find_clusters(frame: NDArray[np.uint8], method: Clustering) -> Boxes:
         cells = points[owners == name]
         rows.append([*cells.min(axis=0), *np.ptp(cells, axis=0) + 1, len(cells)])
     return np.array(rows, np.float64).reshape(-1, 5)
+
+
+def _split_groups(activity: NDArray, points: NDArray, times: NDArray) -> NDArray[np.intp]:
+    """Join cells that lie close together, and share out each group that is too wide for one."""
+    from scipy.ndimage import binary_dilation, label
+
+    square = np.ones((2, 2), bool)
+    groups, count = label(binary_dilation(activity, square), np.ones((3, 3)))
+    owners = groups[points[:, 1], points[:, 0]].astype(np.intp)
+    for group in np.flatnonzero(np.bincount(owners) >= 2 * MIN_CELLS):
+        members = np.flatnonzero(owners == group)
+        width, height = np.ptp(points[members], axis=0) + 1
+        means = min(round(width / (PERSON_ASPECT * height)), len(members) // MIN_CELLS)
+        if means > 1:
+            # People stand abreast, so their width is the unit. Height and time count half.
+            places = np.c_[points[members] / (width / means, 2 * height), times[members] / 2]
+            owners[members] = count + 1 + k_means(places, means)
+            count += means
+    return owners
+
+
+def k_means(places: NDArray[np.float64], means: int) -> NDArray[np.intp]:
+    """Lloyd's algorithm from means that are spread evenly along the first axis."""
+    from scipy.cluster.vq import kmeans, vq
+
+    shares = np.array_split(places[np.argsort(places[:, 0], kind="stable")], means)
+    centres, _ = kmeans(places, np.array([share.mean(axis=0) for share in shares]), thresh=1e-4)
+    return vq(places, centres)[0]
 
 
 def features(clusters: Boxes, grid_height: int) -> NDArray[np.float64]:

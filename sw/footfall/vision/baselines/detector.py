@@ -14,7 +14,7 @@ from footfall.spec.front_end import FrontEnd
 from footfall.spec.view import SCALE_FRACTION_BITS, View
 from footfall.spec.window import Window
 from footfall.vision.baselines.classifiers import Floats, GaBp, Svm
-from footfall.vision.baselines.clusters import Clustering, features, find_clusters
+from footfall.vision.baselines.clusters import TIMED, Clustering, features, find_clusters
 from footfall.vision.coordinates import to_sensor
 from footfall.vision.matching import HIT, IGNORED, Boxes, match
 from footfall.vision.results import Detection
@@ -112,6 +112,8 @@ class Baseline:
                 deviation=arrays.pop("deviation"),
                 classifier=_KINDS[stored["classifier"]](**arrays),
             )
+            if baseline.clustering == "kmeans" and baseline.front_end.encoding != TIMED:
+                raise ValueError("its frames hold no times")
             if not np.isfinite(baseline._score(np.zeros((2, 5))).reshape(2)).all():
                 raise ValueError("its scores are not numbers")
         except (ValueError, KeyError, TypeError, AttributeError) as error:

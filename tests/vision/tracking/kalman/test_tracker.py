@@ -126,7 +126,19 @@ def test_the_turn_model_follows_a_curve_through_a_gap():
     assert error("turn") < error("velocity") / 3
 
 
-@given(st.integers(0, 999), st.sampled_from(["velocity", "turn"]))
+def test_strong_tracking_recovers_from_a_sudden_turn_sooner():
+    def late_windows(motion):
+        path = [(60 + 4 * min(n, 50), 60 + 4 * max(n - 50, 0)) for n in range(90)]
+        windows = tracked([[person(*at)] for at in path], motion=motion)
+        assert ids(windows) == {1}
+        pairs = zip(windows[50:], path[50:], strict=True)
+        return sum(math.dist(centre(boxes[0]), at) > 4 for boxes, at in pairs)
+
+    late = {motion: late_windows(motion) for motion in ("velocity", "turn", "strong")}
+    assert late["strong"] < 0.75 * min(late["velocity"], late["turn"])
+
+
+@given(st.integers(0, 999), st.sampled_from(["velocity", "turn", "strong"]))
 def test_tracks_are_inside_distinct_and_independent_of_the_least_score(seed, motion):
     rng = np.random.default_rng(seed)
     story = [

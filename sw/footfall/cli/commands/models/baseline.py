@@ -14,7 +14,7 @@ def command(
     output: shared.Output,
     *,
     clustering: Annotated[
-        Literal["dbscan", "hierarchical"], typer.Option(help="How cells are grouped.")
+        Literal["dbscan", "hierarchical", "kmeans"], typer.Option(help="How cells are grouped.")
     ] = "dbscan",
     classifier: Annotated[
         Literal["svm", "gabp"], typer.Option(help="What judges a cluster's five features.")

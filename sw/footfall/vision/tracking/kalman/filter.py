@@ -11,15 +11,15 @@ Floats = NDArray[np.float64]
 X, Y, W, H, VX, VY, TURN = range(7)
 """A state: the box's centre and size in pixels, its velocity a second, and radians a second."""
 
+Noise = tuple[float, float, float, float, float]
+"""The variance that VX, VY, W, H and TURN gain in a second."""
+
 
 @njit(cache=True, nogil=True)
-def predict(
-    state: Floats, covariance: Floats, dt: float, noise: tuple[float, float, float, float, float]
-) -> None:
+def move(state: Floats, dt: float) -> tuple[float, float, float, float, float, float]:
     """Move on by `dt` seconds along a circle, which is a line while the turn rate is 0.
 
-    `noise` is the variance that VX, VY, W, H and TURN gain in a second. With no doubt about the
-    turn rate this is the linear constant-velocity filter, and otherwise the extended one.
+    Returns the terms of the Jacobian.
     """
     vx, vy, rate = state[VX], state[VY], state[TURN]
     sin, cos = math.sin(rate * dt), math.cos(rate * dt)
@@ -32,9 +32,14 @@ def predict(
     state[X] += along * vx - across * vy
     state[Y] += across * vx + along * vy
     state[VX], state[VY] = cos * vx - sin * vy, sin * vx + cos * vy
+    return sin, cos, along, across, d_along * vx - d_across * vy, d_across * vx + d_along * vy
 
+
+@njit(cache=True, nogil=True)
+def predict(state: Floats, covariance: Floats, dt: float, noise: Noise) -> None:
+    """With no doubt about the turn rate this is the linear filter, and otherwise the extended."""
+    sin, cos, along, across, dx, dy = move(state, dt)
     # The Jacobian differs from the identity in four rows. Apply it to the rows, then the columns.
-    dx, dy = d_along * vx - d_across * vy, d_across * vx + d_along * vy
     dvx, dvy = -dt * state[VY], dt * state[VX]
     for _ in range(2):
         for j in range(7):
@@ -46,6 +51,11 @@ def predict(
         for i in range(7):
             for j in range(i):
                 covariance[i, j], covariance[j, i] = covariance[j, i], covariance[i, j]
+    add_noise(covariance, dt, noise)
+
+
+@njit(cache=True, nogil=True)
+def add_noise(covariance: Floats, dt: float, noise: Noise) -> None:
     for axis in range(2):
         acceleration = noise[axis]
         covariance[X + axis, X + axis] += acceleration * dt**3 / 3

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from footfall.vision.tracking.kalman import filter as kalman
-from footfall.vision.tracking.kalman import tuning
+from footfall.vision.tracking.kalman import strong, tuning
 from footfall.vision.tracking.kalman.filter import TURN, VX, VY, Floats, H, W, X, Y
 
 SEEN, MOVING, HIDDEN, STANDING = range(4)
@@ -22,6 +22,7 @@ TRACK = np.dtype(
         ("usual", "f8", 5),  # a `blob` of this person: level, offset from the box, relative spread
         ("heading", "f8", 2),  # its usual velocity, which a stop does not erase
         ("confidence", "f8"),
+        ("residuals", "f8"),  # the mean square of the centre's, for strong tracking
         ("sure_s", "f8"),  # how long it has had boxes at or above the detector's default score
         ("unseen_s", "f8"),
         ("covered_s", "f8"),  # how much of that time another's box lay over it
@@ -40,11 +41,12 @@ SCORE, LIKENESS = 6, 7
 
 
 class Setup(NamedTuple):
-    """The detector's default score, how long a stop may last, and how freely people turn."""
+    """The default score, how long a stop may last, how freely people turn, and which filter."""
 
     sure_score: float
     keep_s: float
     steer: float
+    strong: bool
 
 
 @njit(cache=True, nogil=True)
@@ -113,18 +115,34 @@ def begin(track: Track, sighting: Floats, setup: Setup) -> None:
 
 
 @njit(cache=True, nogil=True)
+def _process_noise(mean: Floats, setup: Setup) -> kalman.Noise:
+    area, across = height(mean) ** 2, (stature(mean) * tuning.ACCELERATION) ** 2
+    return (
+        across,
+        across * _rise(mean) ** 2,
+        area * tuning.SWING**2,
+        area * (tuning.GROWTH if is_upright(mean) else tuning.SWING) ** 2,
+        setup.steer**2,
+    )
+
+
+@njit(cache=True, nogil=True)
 def advance(track: Track, dt: float, setup: Setup) -> None:
-    if track.state != STANDING:
-        area = height(track.mean) ** 2
-        across = (stature(track.mean) * tuning.ACCELERATION) ** 2
-        noise = (
-            across,
-            across * _rise(track.mean) ** 2,
-            area * tuning.SWING**2,
-            area * (tuning.GROWTH if is_upright(track.mean) else tuning.SWING) ** 2,
-            setup.steer**2,
-        )
-        kalman.predict(track.mean, track.covariance, dt, noise)
+    if track.state == STANDING:
+        return
+    if setup.strong:
+        strong.predict(track.mean, track.covariance, dt, _process_noise(track.mean, setup))
+    else:
+        kalman.predict(track.mean, track.covariance, dt, _process_noise(track.mean, setup))
+
+
+@njit(cache=True, nogil=True)
+def _fade(track: Track, sighting: Floats, errors: Floats, dt: float, setup: Setup) -> None:
+    mean, process = track.mean, np.zeros((7, 7))
+    square = (sighting[X] - mean[X]) ** 2 + (sighting[Y] - mean[Y]) ** 2
+    track.residuals = strong.remember(track.residuals, square)
+    kalman.add_noise(process, dt, _process_noise(mean, setup))
+    strong.fade(track.covariance, process, track.residuals, errors[X] + errors[Y])
 
 
 @njit(cache=True, nogil=True)
@@ -143,6 +161,8 @@ def update(
         track.covariance[W + axis, W + axis] += doubt
         track.covariance[X + axis, X + axis] += doubt / 4
     errors = variances(size, sighting, setup)
+    if setup.strong and track.state != STANDING and merged == 0:
+        _fade(track, sighting, errors, dt, setup)
     for k in (VX, VY):
         # A clear view of a change of pace is believed: a stop, a turn, or a swing of the camera.
         change = (sighting[k] - track.mean[k]) ** 2 - errors[k]

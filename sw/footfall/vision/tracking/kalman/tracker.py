@@ -19,7 +19,7 @@ from footfall.vision.tracking.kalman.filter import Floats
 from footfall.vision.tracking.kalman.track import TRACK, Setup
 from footfall.vision.tracking.kalman.tuning import STEER
 
-Motion = Literal["velocity", "turn"]
+Motion = Literal["velocity", "turn", "strong"]
 
 _NO_COUNTS = np.zeros((0, 0, 2), np.uint8)
 
@@ -41,7 +41,8 @@ class KalmanTracker:
         min_score: float,
         last_id: NDArray[np.int64],
     ) -> None:
-        self._setup = Setup(max(sure_score, 0.01), keep_us / 1e6, STEER * (motion == "turn"))
+        steer = STEER * (motion != "velocity")
+        self._setup = Setup(max(sure_score, 0.01), keep_us / 1e6, steer, motion == "strong")
         self._turned, self._cell, self._min_score = view.transpose, cell_pixels(view), min_score
         x, y, width, height = view.roi
         edges = x, y, x + width, y + height
