@@ -8,6 +8,13 @@ from tests.docs import test_examples as today
 from tests.docs.test_examples import ROOT, blocks, walk  # noqa: F401
 
 RELEASE = "b285808"
+UPGRADES = {
+    "your-network.md": (
+        'api.frames("walk.npz")',
+        'api.frames("walk.npz", options=api.Options(grid=(144, 112)))',
+    ),
+}
+"""The changelog's steps, for the programs that need one."""
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +25,9 @@ def manual(tmp_path_factory):
     if archive.returncode:
         pytest.skip(f"this checkout's history lacks {RELEASE}")
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
+    for name, (old, new) in UPGRADES.items():
+        page = folder / "docs" / name
+        page.write_text(page.read_text().replace(old, new))
     return sorted(folder.rglob("*.md"))
 
 
