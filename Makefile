@@ -31,6 +31,7 @@ bitstreams: .venv/plain
 
 soak: .venv/dev
 	$(BIN)/python -m tests.soak
+	$(BIN)/python -m tests.soak_counter
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto -m soak tests/gateware
 
 mutants: .venv/dev

@@ -27,8 +27,8 @@ from footfall.vision.tracking.tracker import chip_boxes
 _SIDEWAYS, _DOWN = tuple(np.linspace(0.2, 0.8, 13)), tuple(np.linspace(0.35, 0.65, 7))
 _TILTED = {"camera_height_m": 4, "camera_pitch_degrees": 25}
 SETS = {
-    "crowd": Scenes("crowd", range(2000, 2024), 20, 0, _SIDEWAYS),
-    "crowd from above": Scenes("crowd", range(2000, 2008), 20, 0, _SIDEWAYS, _TILTED),
+    "crowd": Scenes("crowd", range(2000, 2012), 20, 0, _SIDEWAYS),
+    "crowd from above": Scenes("crowd", range(2000, 2006), 20, 0, _SIDEWAYS, _TILTED),
     "doorway": Scenes("doorway", range(2000, 2016), 40, 1, _DOWN),
 }
 MISCOUNT_WEIGHT = 2
