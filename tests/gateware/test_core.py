@@ -165,6 +165,6 @@ def test_latency_bound_holds_on_a_full_frame(budget):
     words = words_of(events, how)
     with simulator(budget) as chip:
         chip.feed(words[:-1], until_idle=True)
-        closing = chip.cycle
+        window_end = chip.cycle
         last = chip.feed(words[-1:], until_idle=True).cycles[-1]
-    assert 140 < last - closing <= latency_cycles(MODEL, "frontend", budget)
+    assert 140 < last - window_end <= latency_cycles(MODEL, "frontend", budget)

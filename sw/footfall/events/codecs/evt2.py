@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from footfall.events.arrays import Events
 from footfall.events.codecs.simd import LANES, SLACK, STRETCH, lowest_bit, pad, scratch
+from footfall.events.codecs.vectors import Array, Vector, vector_step
 from footfall.events.codecs.wraps import jump_memory, unwrap
 from footfall.events.errors import InputError
-from footfall.system.vectors import Array, Vector, vector_step
 
 TIME_HIGH = 0x8
 LOW_BITS = 6

@@ -17,8 +17,8 @@ from footfall.events.codecs.simd import (
     pad,
     scratch,
 )
+from footfall.events.codecs.vectors import Array, Vector, vector_step
 from footfall.events.codecs.wraps import jump_memory, unwrap
-from footfall.system.vectors import Array, Vector, vector_step
 
 ROW, EVENT, BASE, VECTOR_12, VECTOR_8, TIME_LOW, TIME_HIGH = 0, 2, 3, 4, 5, 6, 8
 

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from footfall.system.vectors import Array, Vector, vector_step
+from footfall.events.codecs.vectors import Array, Vector, vector_step
 
 STRETCH = 1024
 """This many words are decoded at a time, so that the steps meet in the L1 cache."""

@@ -1,7 +1,6 @@
 """Accumulate the events of each open window into a frame."""
 
 from collections import deque
-from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -25,11 +24,20 @@ _MAX_COUNT = 255
 _DROPPED, _SUSPECT, _ALONE = map(int, (Verdict.DROPPED, Verdict.SUSPECT, Verdict.ALONE))
 
 
-class _OpenWindow(NamedTuple):
-    counts: Counts
-    hot: NDArray[np.bool_]
-    """Over the counts, flattened."""
-    pieces: list[Piece]
+class _OpenWindow:
+    """`hot` lies over the counts, and `any_hot` saves looking through it."""
+
+    def __init__(self, shape: tuple[int, int, int]) -> None:
+        self.counts, self.hot = np.zeros(shape, np.uint8), np.zeros(shape, np.bool_)
+        self.any_hot = False
+        self.pieces: list[Piece] = []
+
+    def blank_hot_cells(self) -> None:
+        cool = ~(self.hot[0] | self.hot[-1])
+        self.counts *= cool
+        self.pieces = [one._replace(kept=one.kept & cool[one.y, one.x]) for one in self.pieces]
+        self.hot.fill(False)
+        self.any_hot = False
 
 
 class AccumulatorModel:
@@ -42,36 +50,33 @@ class AccumulatorModel:
         parts, grid = front_end.encoding.parts, front_end.grid
         self._encodings = [EncodingModel(part, grid, settings.count_shift) for part in parts]
         self._holds_events = any(map(is_timed, parts))
-        self._shape = 1 + any(map(counts_polarities, parts)), grid.height, grid.width
+        shape = 1 + any(map(counts_polarities, parts)), grid.height, grid.width
         # The counts up to which a suspect event, and one that is alone, leave their cell cool.
         alone = settings.hot_count or _MAX_COUNT + 1
         self._limits = min((alone << SUSPECT_SHIFT) - 1, _MAX_COUNT), alone - 1
-        self._open = deque(self._opened() for _ in range(settings.overlap))
+        self._open = deque(_OpenWindow(shape) for _ in range(settings.overlap))
 
     def add(self, events: StrideEvents, verdicts: NDArray[np.uint8]) -> None:
-        for counts, hot, pieces in self._open:
-            _count(events.x, events.y, events.p, verdicts, *self._limits, counts, hot)
+        _, _, x, y, p = events
+        for window in self._open:
+            window.any_hot |= _count(x, y, p, verdicts, *self._limits, window.counts, window.hot)
             if self._holds_events:
-                pieces.append(Piece(*events, verdicts != _DROPPED))
+                window.pieces.append(Piece(*events, verdicts != _DROPPED))
 
     def end_window(self, end: WindowEnd) -> NDArray[np.uint8] | None:
-        """The frame of the oldest open window, if its end emits one. A new one opens."""
-        counts, hot, pieces = self._open.popleft()
-        self._open.append(self._opened())
-        if not end.emits_frame:
-            return None
-        if hot.any():
-            planes_hot = hot.reshape(self._shape)
-            cool = ~(planes_hot[0] | planes_hot[-1])
-            counts *= cool
-            pieces = [one._replace(kept=one.kept & cool[one.y, one.x]) for one in pieces]
-        window = Contents(counts, pieces, end.first_tick, end.next_tick - end.first_tick)
-        planes = [encoding.planes(window) for encoding in self._encodings]
-        return np.concatenate(planes) if len(planes) > 1 else planes[0]
-
-    def _opened(self) -> _OpenWindow:
-        counts = np.zeros(self._shape, np.uint8)
-        return _OpenWindow(counts, np.zeros(counts.size, np.bool_), [])
+        """The frame of the oldest open window, if its end emits one. A new one takes its place."""
+        window, frame = self._open[0], None
+        if window.any_hot:
+            window.blank_hot_cells()
+        if end.emits_frame:
+            ticks = end.next_tick - end.first_tick
+            contents = Contents(window.counts, window.pieces, end.first_tick, ticks)
+            planes = [encoding.planes(contents) for encoding in self._encodings]
+            frame = np.concatenate(planes) if len(planes) > 1 else planes[0]
+        window.counts.fill(0)
+        window.pieces.clear()
+        self._open.rotate(-1)
+        return frame
 
 
 @numba.njit(cache=True, nogil=True)
@@ -84,12 +89,14 @@ def _count(
     alone_limit: int,
     counts: Counts,
     hot: NDArray[np.bool_],
-) -> None:
-    """Add the kept events to their counts, up to 255, and mark each that is over the limit.
+) -> bool:
+    """Add the kept events to their counts, up to 255.
 
-    The first loops vectorise, and leave the last two comparisons and no choice to make.
+    Each count that an event finds over its limit is marked in `hot`, and the result says whether
+    any was. The first loops vectorise, and leave the last no choice to make.
     """
-    cells, on = counts.ravel(), np.uint8(counts.shape[0] - 1)
+    cells, marks, any_hot = counts.ravel(), hot.ravel(), False
+    on = np.uint8(counts.shape[0] - 1)
     height, width = np.uint16(counts.shape[1]), np.uint32(counts.shape[2])
     rows, places = np.empty(STRETCH, np.uint16), np.empty(STRETCH, np.uint32)
     ceilings, limits = np.empty(STRETCH, np.uint8), np.empty(STRETCH, np.uint8)
@@ -108,4 +115,5 @@ def _count(
             count = cells[place]
             cells[place] = count + (count < ceiling)
             if count > limit:
-                hot[place] = True
+                marks[place] = any_hot = True
+    return any_hot

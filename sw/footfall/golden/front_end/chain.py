@@ -48,8 +48,12 @@ class FrontEndModel:
         self._mapping = MappingModel(settings.view, front_end.grid)
         self._filter = FilterModel(settings, front_end.grid)
         self._accumulator = AccumulatorModel(front_end, settings)
-        self.events = self.kept = 0
+        self.events = 0
         self._counts_at_opening = deque([(0, 0)] * settings.overlap)
+
+    @property
+    def kept(self) -> int:
+        return self._filter.kept
 
     def feed(self, events: Events) -> Iterator[Window]:
         """The windows that these events, or their `until_us`, end. Take all before feeding more."""
@@ -85,7 +89,6 @@ class FrontEndModel:
             if isinstance(token, Filtered):
                 self._accumulator.add(token.cells, token.verdicts)
                 self.events += len(token.pixels.x)
-                self.kept += int(np.count_nonzero(token.verdicts))
             elif isinstance(token, WindowEnd):
                 frame = self._accumulator.end_window(token)
                 events, kept = self._counts_at_opening.popleft()

@@ -5,12 +5,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Size
-from footfall.events.codecs.simd import STRETCH, scratch
+from footfall.events.codecs.simd import STRETCH, count_bits, scratch
+from footfall.events.codecs.vectors import Array, Vector, vector_step
 from footfall.golden.front_end.windower import StrideEvents
 from footfall.spec.front_end import ELAPSED_BITS, MAX_AGE_TICKS
 from footfall.spec.hot_cells import ACTIVE_NEIGHBOURS, BURST_TICKS
 from footfall.spec.settings import Settings
-from footfall.system.vectors import Array, Vector, vector_step
 
 _LANES = 32
 _MAX_START = np.iinfo(np.int16).max - (1 << ELAPSED_BITS)
@@ -30,7 +30,7 @@ class FilterModel:
     def __init__(self, settings: Settings, grid: Size) -> None:
         self._limits = settings.refractory_ticks, settings.correlation_ticks, settings.neighbours
         self._neighbours, self._quiet_events = settings.neighbours, settings.quiet_events
-        self._isolated, self._noisy = 0, False
+        self.kept, self._isolated, self._noisy = 0, 0, False
         # 16-bit stamps count from an origin that moves on, and is always too old to matter. The
         # grid has a border, a further column since a row is read as four, and three spare rows.
         self._stamps = np.zeros((grid.height + 5, grid.width + 3), np.int16)
@@ -49,9 +49,10 @@ class FilterModel:
         enough = min(self._neighbours, 1) if quiet else self._neighbours
         count = len(events.x)
         start, verdicts = events.start_tick - self._origin, np.empty(count + _LANES, np.uint8)
-        self._isolated += _judge(
+        kept, isolated = _judge(
             start, events.ticks, events.x, events.y, self._stamps, *self._limits, enough, verdicts
         )
+        self.kept, self._isolated = self.kept + kept, self._isolated + isolated
         return verdicts[:count]
 
 
@@ -67,12 +68,12 @@ def _judge(
     neighbours: int,
     enough: int,
     verdicts: NDArray[np.uint8],
-) -> int:
-    """Fill `verdicts`, and count the isolated events that are no repeats.
+) -> tuple[int, int]:
+    """Fill `verdicts`, and count the kept events and the isolated ones that are no repeats.
 
     Only the middle loop depends on order, so the other two take more events at once.
     """
-    isolated, (rows, columns) = 0, stamps.shape
+    kept, isolated, (rows, columns) = 0, 0, stamps.shape
     above, level, below = stamps.ravel(), stamps[1:].ravel(), stamps[2:].ravel()
     corners, now = scratch(STRETCH + _LANES, np.uint32), scratch(STRETCH + _LANES, np.int16)
     ages, active = scratch(STRETCH + _LANES, np.int16), scratch(STRETCH + _LANES, np.uint16)
@@ -81,14 +82,16 @@ def _judge(
         for i in range(len(ts)):
             corners[i] = np.uint32(ys[i]) * np.uint32(columns) + np.uint32(xs[i])
             now[i] = ts[i] + start
-        # What fills the last vectors lands in the spare rows, and then counts as not isolated.
+        # What fills the last vectors lands in the spare rows.
         corners[len(ts) :][:4] = (rows - 3) * columns
         for at in range(0, len(ts), 4):
             _visit_four(above, level, below, corners, now, at, correlation + 1, ages, active)
-        active[len(ts) :][:_LANES] = 0xFFFF
         for at in range(0, len(ts), _LANES):
-            isolated += _decide(ages, active, at, refractory, neighbours, enough, out)
-    return isolated
+            keeps, isolates = _decide(ages, active, at, refractory, neighbours, enough, out)
+            real = (1 << min(len(ts) - at, _LANES)) - 1
+            kept += count_bits(keeps & real)
+            isolated += count_bits(isolates & real)
+    return kept, isolated
 
 
 @vector_step()
@@ -125,7 +128,7 @@ def _visit_four(
         active.store(at + n, bits.to(32).view(16))
 
 
-@vector_step(results=1)
+@vector_step(results=2)
 def _decide(
     ages: Array,
     active: Array,
@@ -134,8 +137,8 @@ def _decide(
     neighbours: Vector,
     enough: Vector,
     verdicts: Array,
-) -> Vector:
-    """Write the verdicts from `at` on, and count the isolated events that are no repeats."""
+) -> tuple[Vector, Vector]:
+    """Write the verdicts from `at` on. Give a bit for each kept event, and each isolated one."""
     age = ages.load(at, _LANES)
     counts = active.load(at, _LANES).view(8).count_bits().view(16)
     support, lately = counts & 0xFF, counts >> 8
@@ -143,4 +146,4 @@ def _decide(
     suspect = kept & (age < BURST_TICKS) & (lately < ACTIVE_NEIGHBOURS)
     alone = suspect & (support < ACTIVE_NEIGHBOURS)
     verdicts.store(at, kept.to(16) + suspect.to(16) + alone.to(16))
-    return ((support < neighbours) & (age > BURST_TICKS - 1)).bits().count_bits()
+    return kept.bits(), ((support < neighbours) & (age > BURST_TICKS - 1)).bits()

@@ -5,9 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Size
+from footfall.events.codecs.vectors import Vector, vector_step
 from footfall.golden.front_end.windower import StrideEvents
 from footfall.spec.view import SCALE_FRACTION_BITS, View
-from footfall.system.vectors import Vector, vector_step
 
 Coordinates = NDArray[np.uint16]
 
@@ -19,7 +19,9 @@ class MappingModel:
 
     def __init__(self, view: View, grid: Size) -> None:
         (x, y, width, height), (scale_x, scale_y) = view.roi, view.scale(grid)
-        self._x, self._y = (x, width, view.mirror_x, scale_x), (y, height, view.mirror_y, scale_y)
+        self._axes = np.array(
+            [(x, width, view.mirror_x, scale_x), (y, height, view.mirror_y, scale_y)], np.int64
+        )
         self._transpose = view.transpose
 
     def feed(self, events: StrideEvents) -> StrideEvents:
@@ -29,16 +31,22 @@ class MappingModel:
 
     def cells(self, x: Coordinates, y: Coordinates) -> tuple[Coordinates, Coordinates, bool]:
         """Each pixel's column and row, and whether any pixel has none."""
-        across, down = np.empty_like(x), np.empty_like(y)
-        any_outside = _map_axis(x, *self._x, across) | _map_axis(y, *self._y, down)
+        across, down = np.empty(len(x), np.uint16), np.empty(len(y), np.uint16)
+        any_outside = _map(self._axes, x, y, across, down)
         return (down, across, any_outside) if self._transpose else (across, down, any_outside)
 
 
 @numba.njit(cache=True, nogil=True)
-def _map_axis(
-    pixels: Coordinates, origin: int, length: int, mirror: bool, scale: int, cells: Coordinates
+def _map(
+    axes: NDArray[np.int64], x: Coordinates, y: Coordinates, across: Coordinates, down: Coordinates
 ) -> bool:
+    return _map_axis(axes[0], x, across) | _map_axis(axes[1], y, down)
+
+
+@numba.njit(cache=True, nogil=True)
+def _map_axis(axis: NDArray[np.int64], pixels: Coordinates, cells: Coordinates) -> bool:
     """Fill `cells`, and say whether any pixel is outside."""
+    origin, length, mirror, scale = axis
     last, greatest = np.uint16(length - 1), np.uint16(0)
     for i in range(len(pixels)):
         offset = np.uint16(pixels[i] - origin)

@@ -7,7 +7,7 @@ import sys
 import numba
 import numpy as np
 
-from footfall.system.vectors import Vector, vector_step
+from footfall.events.codecs.vectors import Vector, vector_step
 
 
 @vector_step(results=2)

@@ -8,7 +8,7 @@
         return odd.bits()
 
 The function runs once, while a kernel that calls it is compiled, and its operators emit the code.
-Nothing checks an array's bounds. numba's cache does not see a change to this file.
+Nothing checks an array's bounds.
 """
 
 from __future__ import annotations
@@ -171,6 +171,8 @@ def vector_step(*, results: int = 0) -> Callable[[Callable[..., Any]], Callable[
             return found.to(64).value if results else ir.IntType(64)(0)
 
         def typing(_context: Any, *kinds: Any) -> Any:
+            if any(isinstance(kind, types.Array) and kind.layout != "C" for kind in kinds):
+                raise TypeError(f"{step.__name__} takes only contiguous arrays.")
             return gives(*kinds), generate
 
         # numba binds a call to this signature, whose first parameter is its own.
