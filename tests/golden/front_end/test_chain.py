@@ -67,6 +67,14 @@ def test_frames_follow_the_rules(name):
     assert found == plain_frames(events, how)
 
 
+def test_the_rules_hold_at_every_threshold_of_noise():
+    events = scattered(7, 120, 12_000)
+    for quiet_events in range(1, 30):
+        how = settings(neighbours=3, correlation_us=2000, quiet_events=quiet_events)
+        found = {w.t_start_us: w.frame.tolist() for w in windows([events], FRONT_END, how)}
+        assert found == plain_frames(events, how)
+
+
 @given(
     st.sampled_from(sorted(awkward())),
     st.lists(st.integers(0, 300), max_size=6),
@@ -98,6 +106,12 @@ def test_time_alone_ends_each_window_at_once_and_changes_no_result(seed, step_us
         assert all(chunk.until_us - step_us < w.t_end_us + wait_us for w in ended)
     assert not list(model.flush())
     assert listed(found) == listed(windows([events], FRONT_END, how))
+
+
+@pytest.mark.parametrize(("until_us", "ended"), [(60, 0), (61, 1)])
+def test_time_alone_ends_a_window_only_after_more_than_its_gap(until_us, ended):
+    model = FrontEndModel(FRONT_END, settings(window_gap_us=60))
+    assert len(list(model.feed(replace(Events.of([0], [0], [0], [0]), until_us=until_us)))) == ended
 
 
 def times_of(t, **overrides):
