@@ -131,6 +131,7 @@ def test_evt3_takes_words_in_any_order(seed, piece):
     rng = np.random.default_rng(seed)
     words = rng.integers(1 << 16, size=2500)
     words[rng.random(2500) < 0.1] = 0x4FFF
+    words[rng.random(2500) < 0.1] &= 0xF000
     words[0] = 0x8000
     highs = words >> 12 == 8
     words[highs] = 0x8000 | np.cumsum(rng.random(highs.sum()) < rng.random() ** 4)

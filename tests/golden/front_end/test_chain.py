@@ -188,6 +188,22 @@ def test_the_filters_work_on_when_their_stamps_move_to_a_new_origin():
     assert model.verdicts(events).tolist() == [False, True] * (len(t) // 2)
 
 
+@pytest.mark.parametrize("window_us", [100_000, 1_000_000])
+def test_ages_stay_exact_as_the_origin_moves(window_us):
+    events = scattered(2, 900, 7_000_000, size=Size(12, 9))
+    how = settings(window_us=window_us, correlation_us=131_000)
+    found = {w.t_start_us: w.frame.tolist() for w in windows([events], FRONT_END, how)}
+    assert found == plain_frames(events, how)
+
+
+@pytest.mark.parametrize(("pause_us", "code"), [(127 * 64, 0), (128 * 64, 4)])
+def test_only_a_repeat_makes_a_cell_hot(pause_us, code):
+    events = Events.of([0] * 9 + [pause_us], [0] + [3] * 9, [0] * 10, [1] * 10)
+    how = settings(window_us=40_000, correlation_us=40_000, neighbours=1, hot_count=8)
+    (window,) = windows([events], FRONT_END, replace(how, refractory_us=0))
+    assert window.frame[1, 0, 1] == code
+
+
 def test_the_default_filter_spares_a_sparse_figure_until_the_scene_is_noisy():
     size, front_end = Size(144, 112), FrontEnd()
     how = Settings.of(front_end, size, correlation_us=2000)
