@@ -60,6 +60,8 @@ def awkward():
     full = Events.of(np.arange(len(x)) // 2, x, y, np.arange(len(x)) % 2)
     crowded = scattered(3, count=700, span_us=1500)
     gaps = np.repeat([0, 9_000, 140_000, 2**33, 2**33 + 10**15], count // 5)
+    # Some strides have exactly this many isolated events, some more and some fewer.
+    on_the_edge = settings(window_us=20_000, correlation_us=9000, neighbours=3, quiet_events=44)
     pixels = [(3, 3), (3, 5), (12, 10), (20, 15), (22, 15), (28, 3)]
     hot = with_hot_pixels(scattered(8, 260, 62_000), pixels, 2200)
     return {
@@ -67,7 +69,7 @@ def awkward():
         "one pixel": (_at(base, np.full(count, 9), np.full(count, 9)), settings(neighbours=0)),
         "neighbours": (_at(base, base.x % 5 + 9, base.y % 5 + 9), settings(neighbours=3)),
         "neighbours unfiltered": (_at(base, base.x % 4 + 9, base.y % 4 + 9), unfiltered),
-        "quiet and noisy": (scattered(7, 400, 12_000), settings(neighbours=3, quiet_events=58)),
+        "quiet and noisy": (scattered(7, 400, 140_000), on_the_edge),
         "borders": (edge, settings(neighbours=1)),
         "saturation": (
             _at(crowded, crowded.x % 2, crowded.y % 2),

@@ -67,14 +67,6 @@ def test_frames_follow_the_rules(name):
     assert found == plain_frames(events, how)
 
 
-def test_the_rules_hold_at_every_threshold_of_noise():
-    events = scattered(7, 120, 12_000)
-    for quiet_events in range(1, 30):
-        how = settings(neighbours=3, correlation_us=2000, quiet_events=quiet_events)
-        found = {w.t_start_us: w.frame.tolist() for w in windows([events], FRONT_END, how)}
-        assert found == plain_frames(events, how)
-
-
 @given(
     st.sampled_from(sorted(awkward())),
     st.lists(st.integers(0, 300), max_size=6),

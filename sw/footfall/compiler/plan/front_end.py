@@ -31,8 +31,7 @@ class Banking(NamedTuple):
         """
         if self.columns >= 3:
             return ((0, 0),)
-        columns = (0, 1) if self.columns == 2 else (0, 2, 1)
-        reads = tuple((x, y) for y in (0, 2, 1) for x in columns)
+        reads = tuple((x, y) for y in (0, 2, 1) for x in range(4 - self.columns))
         return reads if self.columns == 2 else (*reads, (1, 1))
 
 
