@@ -1,4 +1,7 @@
-"""Plant each of `faults.toml` in a copy of the tree, and see that its test fails.
+"""Plant each fault of `faults/*.toml` in a copy of the tree, and see that its test fails.
+
+A fault is the text to replace, what replaces it, and the `pytest -k` selection within its group's
+`test` that must catch it.
 
 Usage: python -m tests.mutation [PART_OF_A_FILE_NAME...]
 """
@@ -31,7 +34,8 @@ class Fault(NamedTuple):
 
 FAULTS = [
     Fault(group["file"], group["test"], *fault)
-    for group in tomllib.loads((ROOT / "tests/faults.toml").read_text())["group"]
+    for path in sorted(ROOT.glob("tests/faults/*.toml"))
+    for group in tomllib.loads(path.read_text())["group"]
     for fault in group["faults"]
 ]
 
