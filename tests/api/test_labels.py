@@ -90,6 +90,11 @@ def test_frames_at_another_rate_are_refused_until_it_is_given(scene, a, period_u
     scene.is_perfect(a, "--label-rate", 1e6 / period_us, windows=8)
 
 
+def test_frames_at_another_rate_are_refused_even_if_they_end_early(scene, a):
+    write_mot(a.with_suffix(".txt"), scene.in_frames(range(1, 11)), 20_000)
+    scene.refuses("eval", a, naming="cover more")
+
+
 @pytest.mark.parametrize("text", [str, lambda value: f"{value:.1f}", float])
 def test_coco_numbers_may_be_in_quotes(scene, a, text):
     a.with_name("labels.json").write_text(json.dumps(coco(scene.boxes, ALL, text)))
@@ -122,6 +127,8 @@ def test_times_in_any_unit(scene, a, unit, frames):
         ("fractions", lambda b: {name: b[name] / 346 for name in "xywh"}),
         ("off the 346x260", lambda b: {name: b[name] * 4 for name in "xywh"}),
         ("off the 346x260", lambda b: {"x": b["x"] - 1000}),
+        ("numbers of frames", lambda b: {"t": b["t"] // 40_000}),
+        ("centres", lambda b: {"x": b["x"] + b["w"] / 2, "y": b["y"] + b["h"] / 2}),
         ("negative", lambda b: {"w": -b["w"]}),
         ("x, y, w, h", lambda b: {"w": b["x"] + b["w"], "h": b["y"] + b["h"]}),
         ("--person-class", lambda b: {"class_id": b["class_id"] + 1}),

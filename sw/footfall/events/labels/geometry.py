@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.events.labels.annotations import MAX_COORDINATE
+from footfall.events.labels.coverage import coverage
+from footfall.events.recording import Recording
 
 _AS_PIXELS = "Give x, y, w, h in pixels, with x, y the top-left corner."
 
@@ -37,10 +39,29 @@ def check_pixels(boxes: NDArray[Any], sensor: Size, *, strays: bool = False) -> 
             f"{np.count_nonzero(off | centre_off)} of its {len(boxes)} boxes lie off the {sensor} "
             f"sensor. {_AS_PIXELS} If the sensor is larger, use --size."
         )
-    overhang = (x + w > sensor.width + 1) | (y + h > sensor.height + 1)
     fit_as_corners = (x < w) & (w <= sensor.width) & (y < h) & (h <= sensor.height)
-    if len(boxes) >= 8 and fit_as_corners.all() and overhang.mean() > 0.5:
+    if len(boxes) >= 8 and fit_as_corners.all() and _overhanging(boxes, sensor) > 0.5:
         raise InputError(f"its boxes look like two corners, x1, y1, x2, y2. {_AS_PIXELS}")
+
+
+def check_corners(boxes: NDArray[Any], recording: Recording) -> None:
+    """Refuse timed boxes that fit both the sensor and the events only if x, y is their centre."""
+    if len(boxes) < 8 or _overhanging(boxes, recording.size) < 0.1:
+        return
+    centred = boxes.copy()
+    centred["x"] -= boxes["w"] / 2
+    centred["y"] -= boxes["h"] / 2
+    if not _overhanging(centred, recording.size):
+        as_given, as_centres = coverage([boxes, centred], recording)
+        if as_centres > 1.6 * as_given:
+            raise InputError(f"its x, y look like the centres of its boxes. {_AS_PIXELS}")
+
+
+def _overhanging(boxes: NDArray[Any], sensor: Size) -> float:
+    """The share of boxes that reach over an edge."""
+    x, y, w, h = (boxes[name] for name in "xywh")
+    beyond = np.max([-x, -y, x + w - sensor.width, y + h - sensor.height], axis=0)
+    return float((beyond > 1).mean())
 
 
 def is_visible(boxes: NDArray[Any], sensor: Size) -> NDArray[np.bool_]:

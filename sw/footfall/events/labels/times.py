@@ -6,14 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.events.cursor import EventCursor
 from footfall.events.errors import InputError
 from footfall.events.labels.annotations import Annotations
 from footfall.events.labels.boxes import FrameClock
+from footfall.events.labels.coverage import SAMPLE_US, coverage
 from footfall.events.recording import Recording
-
-SAMPLE_US = 40_000
-"""The length of a labelled window, unless a frame rate says otherwise."""
 
 OTHER_CLOCK_US = 1_000_000
 """A time this far outside the events is not on their clock."""
@@ -22,7 +19,7 @@ _UNITS_US = (1e6, 1e3, 1, 1e-3)
 _USUAL_STEPS_US = (5_000, 1_000_000)
 _MIN_NAMED_TIME_STEP = 1000
 _JITTER_US = 2000
-_FRAMES_TO_TRY = 32
+_USUAL_RATES_HZ = (10, 15, 20, 30, 50, 60, 100)
 _log = logging.getLogger(__name__)
 
 
@@ -123,6 +120,13 @@ def _unit_us(stamps: NDArray[np.float64], recording: Recording) -> float:
             "its times look like whole seconds, which cannot tell one window from the next. "
             "Give them in microseconds."
         )
+    distinct = np.unique(stamps)
+    counted = len(distinct) > 2 and np.median(np.diff(distinct)) <= 10 and not (stamps % 1).any()
+    if counted and 5 * (distinct[-1] * unit_us - extent.first_us) < np.ptp(extent):
+        raise InputError(
+            f"its times, {distinct[0]:.0f} to {distinct[-1]:.0f}, look like the numbers of frames. "
+            "Give the end of each window in microseconds, or save the labels as MOT."
+        )
     return unit_us
 
 
@@ -144,34 +148,28 @@ def _check_assumed_rate(found: Annotations, clock: FrameClock, recording: Record
     if not (extent := Extent.of(recording)):
         return
     frames = int(found.last_frame or found.stamps.max()) - clock.first + 1
-    filling = clock._replace(period_us=(extent.last_us + 1 - extent.first_us) / frames)
-    spare_frames = frames * (filling.period_us / clock.period_us - 1)
+    filling_us = (extent.last_us + 1 - extent.first_us) / frames
+    spare_frames = frames * (filling_us / clock.period_us - 1)
     if abs(spare_frames) <= 2:
         return
+    better = f"At {1e6 / filling_us:.4g} they would end together"
     if spare_frames > 0:
-        assumed, other = (_events_in_boxes(found, each, recording) for each in (clock, filling))
-        if other <= 1.25 * assumed:
+        usual_us = [1e6 / rate for rate in _USUAL_RATES_HZ if 1e6 / rate < filling_us]
+        periods_us = [clock.period_us, filling_us, *usual_us]
+        readings = [found.boxes.copy() for _ in periods_us]
+        for boxes, period_us in zip(readings, periods_us, strict=True):
+            boxes["t"] = clock._replace(period_us=period_us).ends_us(found.stamps[boxes["t"]])
+        shares = coverage(readings, recording)
+        # On films of real people, a wrong rate covers up to 14% more than the true one.
+        if shares.max() <= 1.15 * shares[0] + 0.02:
             _log.warning(
-                "%s: its labels give no frame rate, so took 25 a second, at which they end before "
-                "the events do. Use --label-rate if that is wrong.",
+                "%s: its labels give no frame rate, so took 25 a second, which its events "
+                "support. Use --label-rate if that is wrong.",
                 recording.path or recording.name,
             )
             return
+        better = f"At {1e6 / periods_us[shares.argmax()]:.4g} their boxes cover more of them"
     raise InputError(
         f"it gives no frame rate, and at 25 a second its {frames} frames do not match the events. "
-        f"At {1e6 / filling.period_us:.4g} they would end together. Use --label-rate."
+        f"{better}. Use --label-rate."
     )
-
-
-def _events_in_boxes(found: Annotations, clock: FrameClock, recording: Recording) -> float:
-    """The share of events that lie in a box, over some of the frames."""
-    pictures = np.unique(found.boxes["t"])
-    pictures = pictures[np.argsort(found.stamps[pictures])][:: len(pictures) // _FRAMES_TO_TRY + 1]
-    cursor, inside, total = EventCursor(recording.chunks()), 0, 1
-    for picture, end_us in zip(pictures, clock.ends_us(found.stamps[pictures]), strict=True):
-        boxes = found.boxes[found.boxes["t"] == picture]
-        for events in cursor.between(end_us - SAMPLE_US, end_us):
-            x, y = events.x[:, None] - boxes["x"], events.y[:, None] - boxes["y"]
-            inside += ((x >= 0) & (x < boxes["w"]) & (y >= 0) & (y < boxes["h"])).any(axis=1).sum()
-            total += len(events)
-    return inside / total
