@@ -170,6 +170,16 @@ def test_a_burst_that_is_most_of_a_long_file_keeps_its_spacing():
     assert damage == Damage(wild_times=1000 + len(clean.t[burst]))
 
 
+@pytest.mark.parametrize("step_us", [10, 4000], ids=["busy", "sparse"])
+@pytest.mark.parametrize("start", [2, 30_000])
+def test_a_long_burst_of_random_times_moves_no_other_event(start, step_us):
+    clean, damaged = scene(200_000, step_us=step_us), scene(200_000, step_us=step_us)
+    burst = slice(start, start + 60_000)
+    damaged.t[burst] = WILD["random"](damaged.t[burst], np.random.default_rng(1))
+    others = np.delete(np.arange(len(clean)), burst)
+    assert read(damaged)[0][others] == clean[others]
+
+
 def test_two_bursts_leave_the_few_events_between_them_alone():
     clean, damaged = scene(), scene()
     damaged.t[10_000:12_000] += 10**9
@@ -259,6 +269,13 @@ def test_stray_coordinates_do_not_set_the_size(strays, size):
     recording = open_recording(events)
     assert recording.size == size
     assert recording.read() == events[len(strays) * (size == (346, 260)) :]
+
+
+@pytest.mark.parametrize("scale", [2, 4, 8, 32])
+def test_scaled_coordinates_are_refused(scale):
+    events = scene()
+    with pytest.raises(InputError, match="stored scaled"):
+        open_recording(Events(events.t, events.x * scale, events.y * scale, events.p))
 
 
 def test_pixels_that_count_from_one_are_moved():

@@ -35,6 +35,8 @@ RUN = np.dtype(
 _WILD_COST, _FALL_COST = 4, 1 << 42
 _SEARCH_STEPS = 1 << 27
 _MAX_FALLS = 1 << 20
+_CALM = 32
+"""A run of this many events, or this many runs without a fall, are no random times."""
 
 Ints = NDArray[np.int64]
 
@@ -223,7 +225,10 @@ def _trusted_runs(start: Ints, first: Ints, latest: Ints, may_end_wild: bool) ->
     runs = start, first, latest, falls, lasting
     depth = max(64, _SEARCH_STEPS // max(falls[-1], 1))
     cost, back = np.zeros(n, np.int64), np.arange(n) - 1
+    calm = 0
     for k in range(1, n):
+        if start[k] - start[k - 1] >= _CALM or falls[k - 1] == falls[max(k - 1 - _CALM, 0)]:
+            calm = k - 1
         left_far = k + 1 < n and abs(first[k + 1] - latest[k]) > RESTART_US
         doubt = (start[k + 1] - start[k]) * (left_far and lasting[k + 1] == lasting[k])
         cost[k] = cost[k - 1] + _FALL_COST * (falls[k] - falls[k - 1])
@@ -233,11 +238,18 @@ def _trusted_runs(start: Ints, first: Ints, latest: Ints, may_end_wild: bool) ->
         total = _WILD_COST * (start[k] + 3 * doubt) + 1
         if start[0] == 0 and total < cost[k] and _starts_wild(runs, k, depth):
             cost[k], back[k] = total, -1
-        # A long burst ends just after its last fall, or else it began with one of the last falls.
+        # A long burst ends just after its last fall. It began with one of the last falls or, if
+        # it is too long to search through, where time was last calm.
         settles = falls[k] == falls[-1] or start[fall_at[falls[k]]] > start[k] + 32
         near = min(k - 1, depth if settles and falls[k] > falls[max(k - 8, 0)] else 16)
-        for step in range(near + min(64, falls[k])):
-            i = k - 2 - step if step < near else fall_at[falls[k] - 1 - step + near] - 1
+        recent = near + min(64, falls[k])
+        for step in range(recent + (min(calm + 1, _CALM) if near == depth else 0)):
+            if step < near:
+                i = k - 2 - step
+            elif step < recent:
+                i = fall_at[falls[k] - 1 - step + near] - 1
+            else:
+                i = calm - step + recent
             events = start[k] - start[i + 1]
             far = first[k] - latest[i] > RESTART_US + JUMP_US * events
             total = cost[i] + _WILD_COST * (events + 3 * doubt * far)

@@ -92,21 +92,28 @@ def infer_sensor(source: Source) -> tuple[Source, Size]:
     for block in source.blocks(Reading()):
         for axis, values in zip(counts, (block.x, block.y), strict=True):
             axis += np.bincount(np.minimum(values, MAX_SIDE + 1), minlength=len(axis))
-    if 2 * counts[:, -1].max() > counts[0].sum() > 8:
+    if counts[:, -1].max() > max(counts[0].sum() // 10, 4):
         raise InputError(
-            f"most of its coordinates are negative or over {MAX_SIDE}, so they are not pixels. "
+            f"many of its coordinates are negative or over {MAX_SIDE}, so they are not pixels. "
             "If they are stored scaled, divide them first. If the wrong columns were taken, name "
             "them with --columns."
         )
+    used = [np.flatnonzero(axis[:-1]) for axis in counts]
+    if min(map(len, used)) >= 16 and (scale := np.gcd.reduce(np.concatenate(used))) > 1:
+        raise InputError(
+            f"its coordinates are all multiples of {scale}. If they are stored scaled, divide them "
+            "first. If they are pixels, give the sensor's --size."
+        )
     from_one = not counts[:, 0].any() and counts[:, 1].all()
-    size, (right, bottom) = _holding(counts), (np.flatnonzero(a).max(initial=0) for a in counts)
+    size = _smallest_sensor(counts)
+    right, bottom = (np.flatnonzero(axis).max(initial=0) for axis in counts)
     how = "the smallest known sensor that holds its events"
     blocks = source.blocks
     if from_one and (right, bottom) in _GUESSED:
         size, how = Size(int(right), int(bottom)), "with pixels counted from 1"
         blocks = _mapped(blocks, lambda e: replace(e, x=e.x - 1, y=e.y - 1))
     elif not source.axes_known and bottom > right:
-        turned = _holding(counts[::-1])
+        turned = _smallest_sensor(counts[::-1])
         if turned != size and min(bottom / turned.width, right / turned.height) > 0.95:
             size, how = turned, "with y in the column before x (--columns overrides that)"
             blocks = _mapped(blocks, lambda e: replace(e, x=e.y, y=e.x))
@@ -114,7 +121,7 @@ def infer_sensor(source: Source) -> tuple[Source, Size]:
     return replace(source, blocks=blocks, notes=(*source.notes, note)), size
 
 
-def _holding(counts: NDArray[np.int64]) -> Size:
+def _smallest_sensor(counts: NDArray[np.int64]) -> Size:
     """The smallest known sensor that holds all but stray events, given counts by x and by y."""
     columns, rows = counts[:, :MAX_SIDE]
     total = int(columns.sum())
