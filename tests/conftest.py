@@ -5,12 +5,16 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from footfall.cli.main import main
 from tests.programs import blocks, broker, browser, tab  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever of our modules are loaded, so that its examples
+# would depend on the tests that ran before. It has no setting for that.
+providers._get_local_constants = providers.Constants
 
 
 @dataclass

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from footfall.events.arrays import LABEL, Events, Size
 from footfall.models.data.batches import IGNORED, PERSON, REMEMBERED_WINDOWS, Batches
@@ -44,8 +45,10 @@ def numbered(values, evidence=None):
 
 
 def assert_box_is_on_the_bright_cells(frame, box, least):
-    rows, columns = np.nonzero(frame >= least)
     if box[4] >= 1:
+        # A view can add hot pixels, which are patches of their own.
+        patches, _ = ndimage.label(frame >= least, np.ones((3, 3)))
+        rows, columns = np.nonzero(patches == np.bincount(patches[patches > 0]).argmax())
         found = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
         assert np.abs(found - box[:4]).max() <= 1.5
 

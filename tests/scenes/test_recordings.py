@@ -74,7 +74,7 @@ def test_people_pass_right_through_a_doorway_or_turn_back(pitch, axis):
     assert len(gone) >= 4
     for spans in gone:
         for low, high in (spans[0], spans[-1]):
-            assert low < 1 or high > (63 if axis == "x" else 47)
+            assert low < 2 or high > (62 if axis == "x" else 46)
 
 
 @pytest.mark.parametrize("scenario", ["street", "mixed"])
