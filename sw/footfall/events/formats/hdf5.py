@@ -69,7 +69,8 @@ def open_hdf5(path: Path, options: ReadOptions) -> Source:
             )
         place = options.pick_stream(list(found))
         (members, names), node = found[place], file[place]
-        arrays = [node[name] for name in members] or [node]
+        names_in_file = [f"{place}/{name}" for name in members] or [place]
+        arrays = [file[name] for name in names_in_file]
         _check(arrays, cut)
         if members and sum(map(_width, arrays)) != len(names):
             raise InputError("t, x, y and p must each be one column of numbers.")
@@ -95,8 +96,8 @@ def open_hdf5(path: Path, options: ReadOptions) -> Source:
 
     def blocks(reading: Reading) -> Iterator[Columns]:
         with _opened(path) as (file, cut):
-            reading.damage.cut_short, node, rows = cut, file[place], 16 * reading.chunk_events
-            yield from _slices([node[name] for name in members] or [node], cut, rows, reading)
+            reading.damage.cut_short, rows = cut, 8 * reading.chunk_events
+            yield from _slices([file[name] for name in names_in_file], cut, rows, reading)
 
     options = replace(options, columns=None) if members else options
     details: dict[str, Any] = {"size": size, "unit": unit, "offset_us": offset_us, "sample": sample}
@@ -108,8 +109,11 @@ def _find_events(file: Any) -> dict[str, tuple[list[str], list[str]]]:
     found: dict[str, tuple[list[str], list[str]]] = {}
     matrices: dict[str, tuple[list[str], list[str]]] = {}
 
-    def visit(name: str, node: Any) -> None:
-        if isinstance(node, h5py.Group):
+    def visit(name: str) -> None:
+        parent, _, own = name.rpartition("/")
+        if own in found.get(parent or "/", [()])[0]:
+            return
+        if isinstance(node := file[name], h5py.Group):
             # A group of thousands of frames is not one of columns.
             if len(node) <= 64 and (arrays := find_arrays(list(node))):
                 found[name] = arrays
@@ -119,8 +123,8 @@ def _find_events(file: Any) -> dict[str, tuple[list[str], list[str]]]:
             elif node.ndim == 2 and 4 <= _width(node) <= 8:
                 (found if name.lower().endswith("events") else matrices)[name] = [], []
 
-    visit("/", file)
-    file.visititems(visit)
+    visit("/")
+    file.visit(visit)
     return found or (matrices if len(matrices) == 1 else {})
 
 
