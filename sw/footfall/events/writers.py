@@ -5,7 +5,6 @@ import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -93,7 +92,10 @@ class _NpzWriter(RecordingWriter):
         # Beside the output, because the system's temporary folder may be small or in memory.
         is_file = Path(stream.name).is_file()
         folder = Path(stream.name).parent if is_file else None
-        temporary = partial(TemporaryFile, buffering=_BLOCK_BYTES, dir=folder)
+
+        def temporary() -> IO[bytes]:
+            return TemporaryFile(buffering=_BLOCK_BYTES, dir=folder)
+
         self._scratch = lambda: stack.enter_context(temporary())
         self._compress, self._file = compress, stream if is_file else self._scratch()
         self._archive = stack.enter_context(zipfile.ZipFile(self._file, "w"))
