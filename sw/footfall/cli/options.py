@@ -13,7 +13,7 @@ from footfall.cli.startup import explain_compiling
 from footfall.events.options import WordFormat
 
 
-def _spare_labels(output: Path) -> Path:
+def _not_labels(output: Path) -> Path:
     if output.is_file():
         from footfall.events.labels.guard import check_not_labels
 
@@ -31,7 +31,7 @@ Input = Annotated[
     ),
 ]
 Output = Annotated[
-    Path, typer.Option("--output", "-o", help="The file to write.", callback=_spare_labels)
+    Path, typer.Option("--output", "-o", help="The file to write.", callback=_not_labels)
 ]
 Model = Annotated[
     str | None,

@@ -2,7 +2,7 @@
 
 Events after a jump are held until it is clear that time does not come back. A file is read ahead
 for that. A live source cannot be, so it is waited for, and only after a jump that the computer's
-own clock does not bear out.
+own clock does not confirm.
 """
 
 from collections import deque
@@ -177,7 +177,7 @@ class _LiveTimeline(_Timeline):
         until, trusted = self._until_us, self._trusted_us
         if self.held or until is None or trusted is None:
             return None
-        if until > trusted and not self._is_borne_out(until) and not self._has_waited(PATIENCE_S):
+        if until > trusted and not self._is_plausible(until) and not self._has_waited(PATIENCE_S):
             return None
         self._until_us = self._waiting_since_s = None
         if until <= trusted:
@@ -224,13 +224,13 @@ class _LiveTimeline(_Timeline):
         if self.doubt_at is not None:
             if self.taken - self.doubt_at >= LOOKAHEAD_EVENTS or self._has_waited(PATIENCE_S):
                 return True
-            return self._reading.idle and self._is_borne_out(self.last_us)
+            return self._reading.idle and self._is_plausible(self.last_us)
         if not self.passed and self.last_us - (self.first_us or 0) < _START_US:
             until = self._until_us or 0
             return self._has_waited(_START_US / 1e6) or until - self.last_us >= _START_US
         return self._reading.idle
 
-    def _is_borne_out(self, time_us: int) -> bool:
+    def _is_plausible(self, time_us: int) -> bool:
         trusted = (self.first_us or 0) if self._trusted_us is None else self._trusted_us
         waited_us = 1e6 * (self._reading.waited_s - self._trusted_at_s)
         return -JUMP_US <= time_us - trusted <= RESTART_US + waited_us

@@ -145,7 +145,7 @@ def test_an_edit_lasts_until_the_command_line_says_otherwise(tmp_path):
     def settled(*lines):
         with closing(Database(tmp_path / "a.db")) as database:
             places = [Place.of("line", name, (x, 0, x, 9)) for name, x in lines]
-            return {place.name: place.points[0] for place in database.settle_places(places)}
+            return {place.name: place.points[0] for place in database.merge_places(places)}
 
     assert settled(("a", 1), ("b", 2), ("c", 3)) == {"a": 1, "b": 2, "c": 3}
     with closing(Database(tmp_path / "a.db")) as database:

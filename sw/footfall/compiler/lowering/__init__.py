@@ -11,7 +11,7 @@ from footfall.compiler.lowering.coefficients import LARGEST
 from footfall.compiler.lowering.defaults import assumptions, front_end_for, head_for
 from footfall.compiler.lowering.draft import Draft
 from footfall.compiler.lowering.layout import Layout
-from footfall.compiler.lowering.nodes import Constant, Node, UnsupportedError, blaming
+from footfall.compiler.lowering.nodes import Constant, Node, UnsupportedError, naming_node
 from footfall.compiler.lowering.operators import RESHAPES, outputs_of
 from footfall.compiler.lowering.quantisers import QUANTISERS, quantised_constant
 from footfall.compiler.lowering.states import StateFormat
@@ -93,7 +93,7 @@ class _Lowering:
         readers = Counter(name for entry in graph.node for name in entry.input)
         readers.update(entry.name for entry in graph.output)
         for entry in graph.node:
-            with blaming(entry):
+            with naming_node(entry):
                 self._take(entry, readers)
         makers = {name: entry for entry in graph.node for name in entry.output}
         count = len(graph.output) - len(self._states)
@@ -101,7 +101,7 @@ class _Lowering:
         states: list[State] = []
         for entry, name in zip(graph.output, [None] * count + list(self._states), strict=True):
             value = self._values[entry.name]
-            with blaming(
+            with naming_node(
                 makers.get(entry.name) or onnx.NodeProto(name=entry.name, op_type="input")
             ):
                 if name is None:

@@ -18,11 +18,11 @@ CHANNELS_LAST_DOMAIN = "qonnx.custom_op.channels_last"
 
 
 class UnsupportedError(Exception):
-    """A reason and a remedy, to which `blaming` adds the node."""
+    """A reason and a remedy, to which `naming_node` adds the node."""
 
 
 @contextmanager
-def blaming(node: onnx.NodeProto) -> Iterator[None]:
+def naming_node(node: onnx.NodeProto) -> Iterator[None]:
     """Turn what goes wrong in the block into an `InputError` that names `node`."""
     where = f"Node {(node.name or ' '.join(node.output))[:120]!r} ({node.op_type[:40]})"
     try:

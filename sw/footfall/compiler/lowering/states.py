@@ -8,7 +8,7 @@ import onnx
 
 from footfall.compiler.lowering.chain import Chain
 from footfall.compiler.lowering.layout import Layout
-from footfall.compiler.lowering.nodes import Node, UnsupportedError, blaming
+from footfall.compiler.lowering.nodes import Node, UnsupportedError, naming_node
 from footfall.compiler.lowering.operators import RESHAPES
 from footfall.compiler.lowering.quantisers import (
     COMPARISONS,
@@ -50,7 +50,7 @@ class StateFormat:
         layout = Layout.of(shape).reshaped(dims)
 
         def quantiser(entry: onnx.NodeProto) -> Quantiser:
-            with blaming(entry):
+            with naming_node(entry):
                 if entry.op_type in COMPARISONS:
                     return comparison(np.zeros((shape.channels, 1), np.float32), or_equal=False)
                 return activation_quantiser(read(entry), layout)

@@ -9,7 +9,7 @@ from qonnx.transformation.change_batchsize import ChangeBatchSize
 from qonnx.transformation.fold_constants import FoldConstantsFiltered
 from qonnx.transformation.infer_shapes import InferShapes
 
-from footfall.compiler.lowering.nodes import CHANNELS_LAST_DOMAIN, UnsupportedError, blaming
+from footfall.compiler.lowering.nodes import CHANNELS_LAST_DOMAIN, UnsupportedError, naming_node
 from footfall.compiler.lowering.operators import SUPPORTED
 from footfall.compiler.lowering.quantisers import QUANTISERS
 from footfall.events.errors import InputError
@@ -152,7 +152,7 @@ def _check_nodes(graph: onnx.GraphProto) -> set[str]:
     """Returns the tensors that depend on an input. The nodes that make them are supported."""
     passing = {entry.name for entry in graph.input}
     for node in graph.node:
-        with blaming(node):
+        with naming_node(node):
             custom = node.op_type in QUANTISERS and node.domain in _QONNX_DOMAINS
             node.domain = QONNX_DOMAIN if custom else node.domain.removeprefix("ai.onnx")
             custom |= node.domain == CHANNELS_LAST_DOMAIN and node.op_type in _CHANNELS_LAST

@@ -21,7 +21,7 @@ from footfall.events.columns.units import (
     check_microseconds,
     check_precision,
     find_unit,
-    lasting_long_enough,
+    refuse_if_too_brief,
     unit_note,
 )
 from footfall.events.errors import InputError
@@ -150,7 +150,7 @@ class Layout:
         }
 
         def checked(reading: Reading) -> Iterator[Events]:
-            return lasting_long_enough(blocks(reading)) if self.assumed_us else blocks(reading)
+            return refuse_if_too_brief(blocks(reading)) if self.assumed_us else blocks(reading)
 
         return Source(format=format, blocks=checked, **details | more)
 

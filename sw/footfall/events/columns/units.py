@@ -100,7 +100,7 @@ def check_microseconds(t: NDArray[Any], *, density: bool) -> None:
         raise unclear_unit(t, "ms or us")
 
 
-def lasting_long_enough(blocks: Iterator[Events]) -> Iterator[Events]:
+def refuse_if_too_brief(blocks: Iterator[Events]) -> Iterator[Events]:
     """The same events, but refused if many of them, taken for microseconds, are over at once."""
     count, ends = 0, np.empty(0, np.int64)
     for block in filter(len, blocks):

@@ -58,7 +58,7 @@ class ArrayHeader:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def lie(self, held_bytes: int) -> InputError:
+    def size_error(self, held_bytes: int) -> InputError:
         return InputError(
             f"its header promises {self.nbytes:,} bytes of data, but it holds {held_bytes:,}. "
             "Copy or save it again."
@@ -89,7 +89,7 @@ def load_array(path: Path) -> NDArray[Any]:
     with path.open("rb") as stream:
         header = ArrayHeader.read(stream)
         if header.nbytes > (held := path.stat().st_size - stream.tell()):
-            raise header.lie(held)
+            raise header.size_error(held)
         items = read_items(stream, header.dtype, math.prod(header.shape))
     return items.reshape(header.shape, order="F" if header.by_column else "C")
 
@@ -154,7 +154,7 @@ def open_npy(path: Path, options: ReadOptions) -> Source:
     table = Table(header)
     held = path.stat().st_size - start
     if held < header.nbytes * _LEAST_SHARE or held < table.offsets()[-1]:
-        raise header.lie(held)
+        raise header.size_error(held)
 
     def rows(reading: Reading) -> Iterator[Columns]:
         with ExitStack() as stack:

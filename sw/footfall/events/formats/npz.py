@@ -42,7 +42,7 @@ class _Arrays:
                 stream = stack.enter_context(open_member(f"{name}.npy"))
                 header = ArrayHeader.read(stream)
                 if header.nbytes > (held := self.lengths[name] - stream.tell()):
-                    raise header.lie(held)
+                    raise header.size_error(held)
                 return header, stream
 
             try:

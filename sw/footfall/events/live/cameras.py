@@ -39,7 +39,7 @@ def open_camera(serial: str | None) -> Source:
         raise missing_extra("camera", "reading a camera")
     for number, open_it in found:
         if serial in (None, number):
-            with _losing("cannot open the camera"):
+            with _as_lost("cannot open the camera"):
                 return open_it()
     if found:
         hints.append(f"Those attached are {', '.join(number for number, _ in found)}.")
@@ -48,7 +48,7 @@ def open_camera(serial: str | None) -> Source:
 
 
 @contextmanager
-def _losing(what: str) -> Iterator[None]:
+def _as_lost(what: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, ValueError, OSError) as error:
@@ -69,7 +69,7 @@ def _open_inivation(connect: Callable[[], Any]) -> Source:
     camera = [connect()]
 
     def receive() -> tuple[Any, int] | None:
-        with _losing("the camera is lost"):
+        with _as_lost("the camera is lost"):
             if (store := camera[0].getNextEventBatch()) is not None:
                 rows = store.numpy()
                 return rows, 4 * len(rows)
@@ -106,7 +106,7 @@ def _open_prophesee(connect: Callable[[], Any]) -> Source:
     stream = RawStream(size, NO_OPTIONS, header)
 
     def receive() -> tuple[bytes, int] | None:
-        with _losing("the camera is lost"):
+        with _as_lost("the camera is lost"):
             status, data = next(device)
         if status.ring:
             stream.damage.overruns += len(status.ring.overflow_indices or ())

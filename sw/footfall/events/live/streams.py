@@ -54,7 +54,7 @@ class Pipe:
 
 class Connection:
     def __init__(self, host: str, port: int) -> None:
-        with _losing("cannot connect", "Check the address, and that the sender is running."):
+        with _as_lost("cannot connect", "Check the address, and that the sender is running."):
             self._socket = socket.create_connection((host, port), _CONNECT_S)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for name, value in _KEEPALIVE.items():
@@ -67,7 +67,7 @@ class Connection:
         return bool(self._selector.select(timeout_s))
 
     def read(self) -> bytes:
-        with _losing("the connection is lost", "Check the sender and the network."):
+        with _as_lost("the connection is lost", "Check the sender and the network."):
             return self._socket.recv(_READ_BYTES)
 
     def close(self) -> None:
@@ -76,7 +76,7 @@ class Connection:
 
 
 @contextmanager
-def _losing(what: str, remedy: str) -> Iterator[None]:
+def _as_lost(what: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except (OSError, UnicodeError) as error:

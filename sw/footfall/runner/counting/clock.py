@@ -70,11 +70,11 @@ class FileClock(NamedTuple):
         """This reads the whole recording. `start` is the time of its first event."""
         if is_packet_file(source):
             path: Path | None = Path(str(source))
-            name, date, (first_us, last_us, digest) = str(path), None, _survey_packets(str(source))
+            name, date, (first_us, last_us, digest) = str(path), None, _scan_packets(str(source))
         else:
             recording = open_input(source, options)
             name, path, date = recording.name, recording.path, recording.date
-            first_us, last_us, digest = _survey_events(recording)
+            first_us, last_us, digest = _scan_events(recording)
         first_s, last_s = first_us / 1e6, last_us / 1e6
         if start is None and _YEAR_2000_S < first_s < _YEAR_2200_S:
             offset_s = 0.0
@@ -96,7 +96,7 @@ class FileClock(NamedTuple):
         return t_us / 1e6 + self.offset_s
 
 
-def _survey_events(recording: Recording) -> tuple[int, int, str]:
+def _scan_events(recording: Recording) -> tuple[int, int, str]:
     """The first and last time, and a digest that does not depend on the chunks."""
     digests, first_us, last_us = [hashlib.sha256() for _ in "txyp"], None, 0
     for events in filter(len, recording.chunks()):
@@ -108,7 +108,7 @@ def _survey_events(recording: Recording) -> tuple[int, int, str]:
     return first_us or 0, max(last_us, first_us or 0), whole
 
 
-def _survey_packets(name: str) -> tuple[int, int, str]:
+def _scan_packets(name: str) -> tuple[int, int, str]:
     from footfall.runner.packet_files import read_packets
 
     first_us, last_us = None, 0

@@ -58,7 +58,7 @@ class Counter:
         self.lock = threading.RLock()
         self.database = database
         self.listeners: list[Callable[[list[Crossing]], None]] = []
-        self.places = {place.key: place for place in database.settle_places(given, keep=False)}
+        self.places = {place.key: place for place in database.merge_places(given, keep=False)}
         self._given = given
         self.recent: deque[Crossing] = deque(maxlen=8)
         self.view: View | None = None
@@ -89,7 +89,7 @@ class Counter:
         """Whether the file has been counted to its end, at every place."""
         return bool(self.places) and all(self._through.get(k) == WHOLE_FILE_US for k in self.places)
 
-    def look_through(self, view: View) -> None:
+    def set_view(self, view: View) -> None:
         """Raises `InputError` if a place lies outside the view."""
         with self.lock:
             for place in self.places.values():
@@ -148,7 +148,7 @@ class Counter:
 
     def _keep_given(self) -> None:
         """Not before they are known to be good, lest a typing error replace a line."""
-        self.database.settle_places(self._given)
+        self.database.merge_places(self._given)
         self._given = []
 
     def _totals_of(self, key: Key) -> dict[str, Any]:

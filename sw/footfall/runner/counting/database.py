@@ -123,7 +123,7 @@ class Database:
         )
         return [Sums(quarter, (kind, name), (a, b)) for quarter, kind, name, a, b in rows]
 
-    def settle_places(self, given: Iterable[Place], *, keep: bool = True) -> list[Place]:
+    def merge_places(self, given: Iterable[Place], *, keep: bool = True) -> list[Place]:
         """The places to count, from those of the command line and those kept here.
 
         The later word wins: an edit on the page outlasts restarts, until the command line gives

@@ -143,15 +143,15 @@ class Session:
         finally:
             self._losses, self._recording, self._last = self._all_losses(), None, None
             self.counter.end(whole=False)
-            self._beat()
+            self._heartbeat()
 
     def _results(self, run: Run) -> Iterator[Result]:
         watch = self.watcher(run) if self.watcher else None
         if view := run.view:
-            self.counter.look_through(view)
+            self.counter.set_view(view)
         for result in run.results():
             if not view and (view := run.view):
-                self.counter.look_through(view)
+                self.counter.set_view(view)
             self._last, self._result_s = result, time.monotonic()
             if watch:
                 watch(result)
@@ -169,12 +169,12 @@ class Session:
         with self.counter.lock:
             self.uptime.report("source", problem, since_s)
             self.uptime.report("broker", self.broker_problem())
-            if self.uptime.beat_is_due:
-                self._beat()
+            if self.uptime.heartbeat_is_due:
+                self._heartbeat()
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         assert self.uptime
-        self.uptime.beat()
+        self.uptime.heartbeat()
         losses = self._all_losses()
         if events := (new := losses - self._recorded)["dropped_events"]:
             self.uptime.dropped(new["dropped_us"] / 1e6, f"Overload cost {events:,} events.")

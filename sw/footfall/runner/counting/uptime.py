@@ -31,7 +31,7 @@ class Uptime:
     def report(self, what: str, problem: str | None, since_s: float = 0) -> None:
         """Say what is wrong with the `source` or the `broker`, and for how long; or None."""
         if (what in self.problems) != (problem is not None):
-            self.beat()
+            self.heartbeat()
             now_s = self._beat_s
             if problem is None:
                 _log.info("the %s is back", what)
@@ -50,10 +50,10 @@ class Uptime:
         self._insert("gaps", "source", self._beat_s - seconds, self._beat_s, cause)
 
     @property
-    def beat_is_due(self) -> bool:
+    def heartbeat_is_due(self) -> bool:
         return abs(self._now_s() - self._beat_s) >= HEARTBEAT_S
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         """Extend the open span and gaps to now."""
         now_s, last_s = self._now_s(), self._beat_s
         self._beat_s = now_s
