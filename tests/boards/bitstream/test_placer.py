@@ -14,7 +14,7 @@ from footfall.boards.bitstream.builder import synthesise
 from footfall.boards.bitstream.flows import yowasp
 from footfall.boards.bitstream.placer import anneal
 from footfall.boards.bitstream.placer.chip import BLOCK_RAM, LOGIC, MULTIPLIER, Chip
-from footfall.boards.bitstream.placer.netlist import Netlist
+from footfall.boards.bitstream.placer.netlist import FLIP_FLOP, LUT, Netlist
 
 DEVICE = "LFE5U-25F"
 PINS = {"clk": "G2", "rst": "R1", "i": "T1", "o": "B2"}
@@ -102,8 +102,12 @@ def test_annealing_shortens_the_slowest_path_and_is_repeatable(folder):
         after = anneal.path_delays(netlist.arcs, anneal.wire_delays(layout, netlist)).max()
         sites.append(layout.site.tolist())
     # A block RAM's output alone takes 5.8 ns.
-    assert 5.8 < after < 9 and before > 12
-    assert sites[0] == sites[1] and len(set(sites[0])) == len(sites[0])
+    assert 5.8 < after < 9 < before - 1
+    assert sites[0] == sites[1]
+    for half in (LUT, FLIP_FLOP):
+        own = layout.site[netlist.units.halves & half > 0]
+        assert len(set(own)) == len(own)
+    assert len(set(sites[0])) < len(sites[0]), "no flip-flop shares an unrelated LUT's cell"
 
 
 def test_a_chip_without_room_is_left_to_nextpnr(folder):

@@ -11,7 +11,7 @@ from scipy.ndimage import distance_transform_edt
 from footfall.boards.bitstream.placer import moves
 from footfall.boards.bitstream.placer.chip import CELLS_PER_TILE, LOGIC, MULTIPLIER, Chip
 from footfall.boards.bitstream.placer.moves import Layout, Springs
-from footfall.boards.bitstream.placer.netlist import Arcs, Indices, Netlist, Units
+from footfall.boards.bitstream.placer.netlist import FLIP_FLOP, LUT, Arcs, Indices, Netlist, Units
 
 _TEMPERATURES = np.geomspace(50, 0.3, 180)
 _COLD = 2.5
@@ -25,13 +25,11 @@ _PERIOD_SHARE = 0.85
 _URGENCY = (0.004, 4.0)
 """The least and the most stiffness that timing gives a wire."""
 
-_FULLEST = 0.85
-
 
 def place(packed: Path, placed: Path, *, device: str, clock_mhz: float, seed: int) -> bool:
     """Copy a netlist that nextpnr has packed, with a place for each cell but pins and clocks.
 
-    Gives False, and writes nothing, if the chip is too full: nextpnr fills tiles more tightly.
+    Gives False, and writes nothing, if the chip is too full for this placer.
     """
     design, chip = json.loads(packed.read_text()), Chip.of(device)
     cells = design["modules"]["top"]["cells"]
@@ -121,20 +119,19 @@ def _nearest(chip: Chip) -> Indices:
 
 
 def scattered(units: Units, chip: Chip, rng: np.random.Generator) -> Layout | None:
-    """A legal layout at random, if there is room. Chains go first, as they need runs of tiles."""
+    """A legal layout at random, if there is room. Chains go first, as they need runs of tiles, and
+    flip-flops that can share a tile come together."""
     kinds, count = chip.kinds.ravel(), len(units.kind)
-    if count > _FULLEST * CELLS_PER_TILE * (kinds == LOGIC).sum():
-        return None
     layout = Layout(
         chip.kinds.shape[1],
         kinds,
         np.zeros(len(kinds), np.bool_),
-        np.full(len(kinds) * CELLS_PER_TILE, -1, np.int32),
+        *np.full((2, len(kinds) * CELLS_PER_TILE), -1, np.int32),
         np.zeros(count, np.int32),
         np.zeros(count, np.int16),
         np.zeros(count, np.int16),
     )
-    order = np.argsort(-units.chain, kind="stable")
+    order = np.lexsort((units.enable, -units.control, -units.halves, -units.chain))
     fits = _scatter(layout, units, order[units.chain[order] >= 0], rng.permutation(len(kinds)))
     return layout if fits else None
 
@@ -145,20 +142,21 @@ def _scatter(
 ) -> bool:
     turn = 0
     for unit in order:
-        length = max(units.chain[unit], 1)
+        length, halves = max(units.chain[unit], 1), units.halves[unit]
         single = units.kind[unit] == LOGIC and length == 1
         for _ in range(len(tiles) * CELLS_PER_TILE):
-            turn += 1
-            tile = tiles[turn % len(tiles)]
-            site = tile * CELLS_PER_TILE + turn // len(tiles) % CELLS_PER_TILE * single
+            turn += 1 if single else CELLS_PER_TILE
+            tile = tiles[turn // CELLS_PER_TILE % len(tiles)]
+            site = tile * CELLS_PER_TILE + turn % CELLS_PER_TILE * single
             last = (site + length - 1) // CELLS_PER_TILE
             suits = (layout.kinds[tile : last + 1] == units.kind[unit]).all()
-            free = (layout.occupant[site : site + length] < 0).all()
-            if suits and free and moves.allows(layout, units, unit, site):
+            taken = halves & LUT and (layout.luts[site : site + length] >= 0).any()
+            taken = taken or (halves & FLIP_FLOP and layout.flip_flops[site] >= 0)
+            if suits and not taken and moves.allows(layout, units, unit, site):
                 break
         else:
             return False
         layout.joined[tile:last] = True
         for n in range(length):
-            moves.put(layout, unit + n, site + n)
+            moves.put(layout, unit + n, site + n, units.halves[unit + n])
     return True

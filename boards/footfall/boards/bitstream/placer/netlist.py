@@ -19,6 +19,10 @@ _KINDS = {
     "DP16KD": BLOCK_RAM,
     "MULT18X18D": MULTIPLIER,
 }
+LUT, FLIP_FLOP, BOTH = 1, 2, 3
+"""The halves of a logic cell. A flip-flop has an input of its own, so they need not be related."""
+
+_HALVES = {"TRELLIS_COMB": LUT, "TRELLIS_FF": FLIP_FLOP}
 _CLOCK_TO_OUT_NS = {"TRELLIS_FF": 0.52, "DP16KD": 5.83}
 _SETUP_NS = {"TRELLIS_FF": 0.1, "DP16KD": 0.3}
 _LUT_NS, _INTO_CARRY_NS, _OUT_OF_CARRY_NS, _CARRY_NS, _MULTIPLIER_NS = 0.24, 0.45, 0.44, 0.036, 3.93
@@ -26,17 +30,19 @@ _LUT_NS, _INTO_CARRY_NS, _OUT_OF_CARRY_NS, _CARRY_NS, _MULTIPLIER_NS = 0.24, 0.4
 
 
 class Units(NamedTuple):
-    """A unit is a hard block, or a LUT and a flip-flop that it feeds or reads, or either alone.
+    """A unit is a hard block, or a LUT and the flip-flop that it feeds, or either alone.
 
     Flip-flops share an `enable` with the rest of their slice, and a clock and reset (`control`)
-    with their tile; 0 is for a unit with none. A carry chain's units are consecutive: `chain` is
-    its length for the first, -1 for the others, and 0 for a unit outside any.
+    with their tile; 0 is for a unit with none, and control 1 is the most usual. A carry chain's
+    units are consecutive: `chain` is its length for the first, -1 for the others, and 0 for a unit
+    outside any. `halves` are those of a cell that it takes.
     """
 
     kind: Indices
     enable: Indices
     control: Indices
     chain: Indices
+    halves: Indices
 
 
 class Wires(NamedTuple):
@@ -75,38 +81,13 @@ class Netlist:
     def _driver(self, cell: dict[str, Any], port: str) -> str | None:
         return self._drivers.get(_net(cell, port))
 
-    def _hosts(self) -> dict[str, str]:
-        """The LUT whose cell each flip-flop shares: the one that feeds it, or else a lone one that
-        it feeds. One beside a hard block stays free to move towards that."""
-        cells = self._cells
-        flip_flops = {name: cell for name, cell in cells.items() if cell["type"] == "TRELLIS_FF"}
-        hosts = {
-            name: lut for name, cell in flip_flops.items() if (lut := self._driver(cell, "DI"))
-        }
-        taken, free = set(hosts.values()), set(flip_flops) - set(hosts)
-        for name, cell in cells.items():
-            sources = (self._drivers.get(net) for _, net in _ports(cell, "input"))
-            if _KINDS[cell["type"]] != LOGIC:
-                free -= set(sources)
-            elif any(source and _KINDS[cells[source]["type"]] != LOGIC for source in sources):
-                free.discard(name)
-        for name, cell in cells.items():
-            in_chain = _net(cell, "FCI") or _net(cell, "FCO")
-            if cell["type"] == "TRELLIS_COMB" and name not in taken and not in_chain:
-                sources = (self._drivers.get(net) for _, net in _ports(cell, "input"))
-                if guest := next((source for source in sources if source in free), None):
-                    hosts[guest] = name
-                    free.remove(guest)
-        return hosts
-
     def _group(self) -> Units:
         cells = self._cells
         rows: list[list[int]] = []
-        hosts = self._hosts()
         before = {name: self._driver(cell, "FCI") for name, cell in cells.items()}
         after = {previous: name for name, previous in before.items() if previous}
         for name, cell in cells.items():
-            if before[name] or name in hosts:
+            if before[name] or self._driver(cell, "DI"):
                 continue
             chain = [name]
             while chain[-1] in after:
@@ -114,17 +95,21 @@ class Netlist:
             for member in chain:
                 self.unit_of[member] = len(rows)
                 length = len(chain) * (len(chain) > 1) if member == name else -1
-                rows.append([_KINDS[cell["type"]], 0, 0, length])
+                rows.append([_KINDS[cell["type"]], 0, 0, length, _HALVES.get(cell["type"], BOTH)])
         classes: defaultdict[tuple[Any, ...], int] = defaultdict(lambda: len(classes) + 1)
         for name, cell in cells.items():
             if cell["type"] == "TRELLIS_FF":
-                unit = self.unit_of[name] = self.unit_of[hosts.get(name, name)]
+                unit = self.unit_of[name] = self.unit_of[self._driver(cell, "DI") or name]
                 option = cell["parameters"].get
                 enable = (_net(cell, "CE"), option("CEMUX"), option("GSR"))
                 modes = (option("CLKMUX"), option("LSRMUX"), option("SRMODE"))
                 control = (_net(cell, "CLK"), _net(cell, "LSR"), *modes)
                 rows[unit][1:3] = classes[enable], classes[control]
-        return Units(*np.array(rows, np.int32).T.copy())
+                rows[unit][4] |= FLIP_FLOP
+        units = Units(*np.array(rows, np.int32).T.copy())
+        usual = np.bincount(units.control)[1:].argmax() + 1
+        units.control[:] = np.where(units.control == usual, 1, units.control + (units.control > 0))
+        return units
 
     def _connect(self) -> tuple[Wires, Arcs]:
         wires: list[tuple[int, int, int]] = []
