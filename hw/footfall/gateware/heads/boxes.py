@@ -3,11 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from footfall.compiler.plan.boxes import BOX_WORDS, DECODE_CYCLES, WORD_CYCLES, BoxPlan, Scale
+from footfall.compiler.plan.boxes import (
+    BOX_WORDS,
+    DECODE_CYCLES,
+    SCALING_CYCLES,
+    WORD_CYCLES,
+    BoxPlan,
+    Scale,
+)
 from footfall.gateware.heads.nms import Suppressor, box_layout
 from footfall.gateware.lib.arithmetic import Expression, clamped, mux_tree, saturated
 from footfall.gateware.lib.delays import delayed, register
@@ -149,21 +156,23 @@ class _PayloadWriter(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m, plan = Module(), self._plan
         m.submodules.payload = payload = Ram(plan.payload)
-        busy, closing, sending = Signal(), Signal(), Signal()
-        fields = plan.scale_cycles // WORD_CYCLES
-        tick, field = Signal(WORD_CYCLES, init=1), Signal(range(fields))
+        stepping, closing, sending = Signal(), Signal(), Signal()
+        tick, field = Signal(WORD_CYCLES, init=1), Signal(range(plan.box_words))
         count = Signal(range(plan.most_boxes + 1))
         length, address = (Signal(range(plan.payload.depth + 1), init=n) for n in (1, 0))
 
-        with m.If(~busy):
-            m.d.sync += [busy.eq(self.start), field.eq(0), count.eq(count + self.start)]
+        with m.If(~stepping):
+            m.d.sync += [stepping.eq(self.start), field.eq(0), count.eq(count + self.start)]
         with m.Else():
             m.d.sync += tick.eq(tick.rotate_left(1))
             with m.If(tick[-1]):
-                m.d.sync += [field.eq(field + 1), busy.eq(field != fields - 1)]
+                m.d.sync += [field.eq(field + 1), stepping.eq(field != plan.box_words - 1)]
         word = self._word(m, self.box, field)
-        with m.If(tick[-2] | tick[-1] & (field != BOX_WORDS)):
-            m.d.comb += payload.write(1, length, word.word_select(tick[-1], 8))
+        halves = Cat(stepping & tick[0], tick[1] & (field != BOX_WORDS))
+        halves = delayed(m, halves, SCALING_CYCLES, reset=True)
+        busy = stepping | delayed(m, stepping, SCALING_CYCLES - 1, reset=True)
+        with m.If(halves.any()):
+            m.d.comb += payload.write(1, length, word.word_select(halves[1], 8))
             m.d.sync += length.eq(length + 1)
         with m.If(self.close):
             m.d.sync += closing.eq(1)
@@ -186,12 +195,15 @@ class _PayloadWriter(wiring.Component):
         return m
 
     def _word(self, m: Module, box: Any, field: Signal) -> Signal:
-        """The box's x, y, w, h, logit or class, once `field` has been steady for seven clocks."""
+        """The box's x, y, w, h, logit or class: `SCALING_CYCLES` after `field`, for two clocks."""
         registers, on_y = self.registers, field[0]
-        pitch = delayed(m, Mux(on_y, registers.pitch_y, registers.pitch_x))
-        side = delayed(m, Mux(on_y, registers.roi_height, registers.roi_width))
-        origin = delayed(m, Mux(on_y, registers.roi_y, registers.roi_x))
-        mirrored = delayed(m, Mux(on_y, registers.mirror_y, registers.mirror_x))
+
+        def setting(clocks: int, across: Expression, down: Expression) -> Expression:
+            """That of the field's axis, this many clocks after it."""
+            return delayed(m, Mux(delayed(m, on_y, clocks - 1), down, across))
+
+        sides = registers.roi_width, registers.roi_height
+        pitch, side = setting(1, registers.pitch_x, registers.pitch_y), setting(2, *sides)
         places = self._plan.head.fraction_bits + PITCH_FRACTION_BITS
 
         def in_pixels(across: Expression, down: Expression, limit: Expression) -> Expression:
@@ -201,11 +213,13 @@ class _PayloadWriter(wiring.Component):
             return delayed(m, Mux(pixels > limit, limit, pixels)[: len(side)])
 
         low = in_pixels(box.left, box.top, delayed(m, (side - 1)[: len(side)]))
-        high = in_pixels(box.right, box.bottom, side)
+        high = in_pixels(box.right, box.bottom, delayed(m, side))
         high = delayed(m, Mux(high > low, high, low + 1)[: len(side)])
-        offset = delayed(m, Mux(mirrored, side - high, low)[: len(side)])
+        mirrored = setting(5, registers.mirror_x, registers.mirror_y)
+        offset = delayed(m, Mux(mirrored, setting(5, *sides) - high, low)[: len(side)])
         length = delayed(m, (high - low)[: len(side)])
+        origin, field = setting(6, registers.roi_x, registers.roi_y), delayed(m, field, 6)
         word = Signal(16, reset_less=True)
-        last = Mux(on_y, box.class_index, box.logit) if self._plan.class_bits else box.logit
+        last = Mux(field[0], box.class_index, box.logit) if self._plan.class_bits else box.logit
         m.d.sync += word.eq(mux_tree(field[1:], [origin + offset, length, last]))
         return word

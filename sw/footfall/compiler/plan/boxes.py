@@ -14,8 +14,8 @@ BOX_WORDS = 5
 
 DECODE_CYCLES = 4
 OVERLAP_CYCLES = 6
-WORD_CYCLES = 9
-"""Scaling one word of a box to pixels, and storing its two bytes."""
+WORD_CYCLES, SCALING_CYCLES = 3, 7
+"""The clocks from one word of a box to the next, and those that each takes to become pixels."""
 
 
 class Scale(NamedTuple):
@@ -82,6 +82,10 @@ class BoxPlan:
         return 2 * BOX_WORDS + bool(self.class_bits)
 
     @property
+    def box_words(self) -> int:
+        return ceil_div(self.box_bytes, 2)
+
+    @property
     def candidates(self) -> Store:
         """Each lane has one of these: boxes, and whether each is still in the running."""
         bits = 4 * self.edge_bits + self.logit_bits + self.class_bits + 1
@@ -101,7 +105,7 @@ class BoxPlan:
     @property
     def scale_cycles(self) -> int:
         """The clocks that a kept box takes to reach the payload."""
-        return ceil_div(self.box_bytes, 2) * WORD_CYCLES
+        return self.box_words * WORD_CYCLES + SCALING_CYCLES - 1
 
     @property
     def search_cycles(self) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
 
-from footfall.compiler.plan.boxes import OVERLAP_CYCLES, WORD_CYCLES, BoxPlan
+from footfall.compiler.plan.boxes import OVERLAP_CYCLES, SCALING_CYCLES, BoxPlan
 from footfall.compiler.plan.logic import (
     Logic,
     adder,
@@ -136,5 +136,6 @@ def _writer(plan: BoxPlan) -> Logic:
     wide = edge + PITCH_BITS - plan.head.fraction_bits - 8
     scale = gate(edge) + delay(wide) + adder(wide) + comparison(wide) + gate(_PIXEL_BITS)
     scale += _multipliers(plan, edge, PITCH_BITS)
-    words = gate(PITCH_BITS + 5 * _PIXEL_BITS + 16) + adder(_PIXEL_BITS) * 5 + delay(WORD_CYCLES)
+    words = gate(PITCH_BITS + 7 * _PIXEL_BITS + 16) + adder(_PIXEL_BITS) * 5
+    words += delay(6, SCALING_CYCLES)
     return scale * 2 + words + memory(plan.payload) + counter(ceil_log2(plan.payload.depth)) * 3
