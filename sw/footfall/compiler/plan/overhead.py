@@ -32,6 +32,11 @@ _WEIGHT_LOADER = Resources(luts=85, flip_flops=60)
 _SCRIPT_PLAYER = Resources(luts=170, flip_flops=70)
 
 
+def script_resources(budget: Budget, words: int) -> Resources:
+    """A sensor's script of that many words, and its player."""
+    return _SCRIPT_PLAYER + Resources(block_rams=Store(budget, INSTRUCTION_BITS, words).blocks)
+
+
 @dataclass(frozen=True, kw_only=True)
 class FixedOverhead:
     """`max_overlap` windows are open at once. `queue_words` is 0 if there is no sensor port.
@@ -71,8 +76,7 @@ class FixedOverhead:
         if self.queue_words:
             parts["sensor port"] = SENSOR_PORT + self._blocks(_QUEUED_BITS, self.queue_words)
         if self.script_words:
-            rom = self._blocks(INSTRUCTION_BITS, self.script_words)
-            parts["sensor script"] = _SCRIPT_PLAYER + rom
+            parts["sensor script"] = script_resources(self.budget, self.script_words)
         if self.masks_pixels:
             slot = Logic(gates=_PIXEL_BITS * 0.75 + 2, delays=_PIXEL_BITS + 1)
             parts["hot-pixel mask"] = (slot * MAX_HOT_PIXELS).on(self.budget)

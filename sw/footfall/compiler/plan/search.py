@@ -11,7 +11,7 @@ from footfall.compiler.plan.logic import Resources
 from footfall.compiler.plan.network.array import Array, suitable_codes
 from footfall.compiler.plan.network.order import Fusion
 from footfall.compiler.plan.network.schedule import FETCH_CYCLES
-from footfall.compiler.plan.overhead import SENSOR_PORT, FixedOverhead
+from footfall.compiler.plan.overhead import SENSOR_PORT, FixedOverhead, script_resources
 from footfall.compiler.plan.plans import Choices, Plan, Planner
 from footfall.compiler.plan.stores import LUTS_PER_BLOCK, SPRAM_BITS, SPRAM_WORDS, ceil_log2
 from footfall.spec.budgets import Budget
@@ -27,17 +27,23 @@ MAX_SIDE, MAX_LANES = 64, 32
 MAX_BEAT_BITS = 32
 
 _SMALL_ARRAY = 128
-"""An array of more products must be at least half busy."""
+"""An array of more products must be at least half busy, unless they are XNORs."""
 
 _PROMPT_US = 200
 """Beyond this latency, a chip that takes an event a clock pays 3% of area for 1% of speed."""
 
 _FULLEST_LUT_SHARE = 0.96
+_PORT_LUT_SHARE = 0.91
+"""With a sensor port. Nearer to full, nextpnr takes very long to place a design."""
+
 _EASY_LUT_SHARE = {"ice40": 0.85, "gowin": 0.85, "ecp5": 0.68}
 """Beyond this share of the LUTs, routing may miss the clock."""
 
 _LUTS_PER_MULTIPLIER = 20
 _FRAMING_CYCLES = 500
+_SCRIPT_WORDS, _WITHOUT_SCRIPT = 1200, 1.15
+"""A plan that leaves no room for a sensor's usual script must be this much better."""
+
 _LEAST_ARRAYS, _MOST_ARRAYS, _MOST_BLOCKS = 3, 10, 12_000
 """More arrays are worked out for as long as that takes little time."""
 
@@ -134,23 +140,26 @@ class _Search:
         budget, windows = self._budget, (cycles + _FRAMING_CYCLES) / self._window_cycles
         buffer = Resources(block_rams=2 if budget.sprams else max(budget.block_rams // 50, 1))
         with_port = used + buffer * 2 + SENSOR_PORT
+        with_script = with_port + script_resources(budget, _SCRIPT_WORDS)
+        handicap = _WITHOUT_SCRIPT if self._excess(with_script, _FULLEST_LUT_SHARE) else 1
         spare = Resources(block_rams=budget.block_rams // 40, multipliers=budget.multipliers // 32)
         area = (
             used.luts + _LUTS_PER_MULTIPLIER * used.multipliers + LUTS_PER_BLOCK * used.block_rams
         )
+        is_costly = array.products > _SMALL_ARRAY and not array.codes.binary
         urgency = 1 if budget.single_port else max(cycles / budget.clock_mhz / _PROMPT_US, 1) ** 2
         return (
             self._excess(used + buffer, _FULLEST_LUT_SHARE),
             max(windows, 1),
-            self._excess(with_port, _FULLEST_LUT_SHARE),
+            self._excess(with_port, _PORT_LUT_SHARE),
             max(windows, 0.5),
             windows > 0.25,
             self._excess(
                 used + buffer * 2 + spare * self._has_boxes, _EASY_LUT_SHARE[budget.family]
             ),
             in_spram,
-            array.products > _SMALL_ARRAY and 2 * self._macs < array.products * working,
-            area * cycles * urgency,
+            is_costly and 2 * self._macs < array.products * working,
+            area * cycles * urgency * handicap,
         )
 
     def _excess(self, used: Resources, lut_share: float) -> float:

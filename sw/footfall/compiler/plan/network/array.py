@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,10 @@ from footfall.spec.budgets import Budget
 
 _BITS_OF_OVERHEAD = 2
 """A product costs as if its operands' widths multiplied to this much more."""
+
+_USUAL_BITS = 4
+_VECTOR_COST = 8
+"""The vector unit has few lanes, so a step of one takes as long as this many products."""
 
 TILE_ROWS = 4
 """This many rows share a copy of the activations, so that no net has to reach the whole array."""
@@ -80,27 +85,39 @@ class Codes:
 
 
 def suitable_codes(stages: Sequence[Stage]) -> list[Codes]:
-    """The digits in which the dense stages take the least logic times time. Then, if they are
-    others, those in which the weights take the least memory."""
+    """The digits in which the stages take the least logic times time. Then, if they are
+    others, those in which the weights take the least memory, and those that take all usual
+    activations in one pass."""
     operands = [
         (stage.macs / len(stage.operands), operand.tensor.levels.bits, operand.weights, span)
         for stage in stages
         if stage.dense
         for operand, span in zip(stage.operands, stage.weight_ranges, strict=True)
     ]
-    widths = {bits for _, bits, _, _ in operands}
+    others = [
+        (_VECTOR_COST * prod(stage.shape) * operand.weights[0].size, operand.tensor.levels)
+        for stage in stages
+        if not stage.dense
+        for operand in stage.operands
+    ]
+    widths = {bits for _, bits, _, _ in operands} | {one.bits for _, one in others if one.narrow}
     if not operands:
-        return [Codes(activation_bits=min(4, max(s.levels.bits for s in stages)), weight_bits=1)]
+        return [
+            Codes(
+                activation_bits=min(_USUAL_BITS, max(s.levels.bits for s in stages)), weight_bits=1
+            )
+        ]
     binary = all((np.abs(weights) == 1).all() for _, _, weights, _ in operands)
     weight_widths = {
         1 if binary else max(high - low, 1).bit_length() for *_, (low, high) in operands
     }
 
     def work(codes: Codes) -> float:
-        passes = (
+        passes = sum(
             n * codes.digits(bits) * codes.weight_digits(*span)[0] for n, bits, _, span in operands
         )
-        return sum(passes) * (codes.activation_bits * codes.weight_bits + _BITS_OF_OVERHEAD)
+        passes += sum(n * codes.digits(levels.bits) for n, levels in others)
+        return passes * (codes.activation_bits * codes.weight_bits + _BITS_OF_OVERHEAD)
 
     def stored(codes: Codes) -> tuple[int, float]:
         digits = sum(
@@ -112,7 +129,11 @@ def suitable_codes(stages: Sequence[Stage]) -> list[Codes]:
         Codes(activation_bits=a, weight_bits=w, binary=binary)
         for a, w in product(sorted(widths), sorted(weight_widths))
     ]
-    return list({min(options, key=work): 0, min(options, key=stored): 0})
+    best = min(options, key=work)
+    whole = max((bits for bits in widths if bits <= _USUAL_BITS), default=best.activation_bits)
+    return list(
+        dict.fromkeys((best, min(options, key=stored), replace(best, activation_bits=whole)))
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
