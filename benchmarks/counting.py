@@ -3,7 +3,7 @@
     python -m benchmarks.counting [SET...] [--model FILE] [--cache FOLDER] [--films FOLDER]
 
 The sets are crowd, doorway, films, noise and no-people. `--films` holds labelled recordings of
-fixed cameras, and `FOOTFALL_DATA` those without people. Simulated recordings (8 GB) and each
+fixed cameras, and `FOOTFALL_DATA` those without people. Simulated recordings (4 GB) and each
 model's boxes stay in the cache folder; empty it after a change to the simulator or the front end.
 """
 
@@ -20,7 +20,7 @@ from footfall import api
 from footfall.events.arrays import LABEL, Events, Size
 from footfall.events.datasets import Labelled, find_labelled
 from footfall.events.labels.boxes import Labels
-from footfall.runner.pipeline import WEAK_SCORE, Pipeline
+from footfall.runner.pipeline import Pipeline
 from footfall.runner.tracking import tracked
 from footfall.scenes.noise import Noise, NoiseSource, unpack
 from footfall.spec.lines import Line
@@ -48,7 +48,7 @@ class Scenes(NamedTuple):
 
 
 CROWD = Scenes("crowd", range(1000, 1008), 20, 0, (0.3, 0.5, 0.7))
-DOORWAY = Scenes("doorway", range(1000, 1024), 40, 1, (0.5,))
+DOORWAY = Scenes("doorway", range(1000, 1016), 40, 1, (0.5,))
 """These are only ever reported. `benchmarks.tuning` has other seeds."""
 
 
@@ -72,12 +72,11 @@ class Cache:
         return find_labelled(paths)
 
     def boxes(self, name: str, source: object) -> Iterator[Result]:
-        """The detector's results, down to the score that either tracker takes."""
+        """The detector's results, down to a score below what either tracker takes."""
         path = self.folder / f"boxes-{self.model.identity:08x}" / f"{name}.jsonl"
         if not path.exists():
-            options = api.Options(
-                min_score=WEAK_SCORE, size=None if isinstance(source, Path) else SENSOR
-            )
+            size = None if isinstance(source, Path) else SENSOR
+            options = api.Options(min_score=self.model.head.min_score / 4, size=size)
             results = api.detect(source, model=self.model, options=options)
             api.save_results((result for result in results), path)
         return read_results(path)

@@ -55,11 +55,12 @@ def test_two_people_who_cross_keep_their_ids(parts):
     assert places == pytest.approx({1: 278, 2: 102}, abs=3)
 
 
-def test_the_assignment_is_the_best_and_not_the_greediest():
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_assignment_is_the_best_and_not_the_greediest(order):
     """The left box is nearest to the right track, but only the left track has no other choice."""
-    windows = tracked([[person(100), person(130)]] * 20 + [[person(119), person(146)]])
+    windows = tracked([[person(100), person(130)][::order]] * 20 + [[person(119), person(146)]])
     left, right = sorted(windows[-1], key=centre)
-    assert (left.track_id, right.track_id) == (1, 2)
+    assert (left.track_id, right.track_id) == (1, 2)[::order]
     assert centre(left) > 100 and centre(right) > 130
 
 
