@@ -1,4 +1,5 @@
 # The public names and their homes: for type checkers, and for the lazy imports of __init__.py.
+from footfall.api.anomalies import learn_normal as learn_normal
 from footfall.api.baselines import fit_baseline as fit_baseline
 from footfall.api.counting import count as count
 from footfall.api.demonstration import demo as demo

@@ -33,6 +33,7 @@ COMMANDS = {
     "simulate": "recordings.simulate",
     "train": "models.train",
     "baseline": "models.baseline",
+    "normal": "models.normal",
     "export": "models.export",
     "fit": "hardware.fit",
     "build": "hardware.build",

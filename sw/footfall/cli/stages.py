@@ -45,6 +45,10 @@ _OPTIONS: dict[str, Any] = {
             help="With no network: dbscan-, hierarchical- or kmeans-, then svm or gabp.",
         ),
     ],
+    "anomalies": Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Score each window against this `footfall normal` file."),
+    ],
     "track": Annotated[bool | None, _tracking("--track", help="Give each person a stable id.")],
     "count_lines": Annotated[
         list[object] | None,
@@ -104,6 +108,10 @@ def _gathering(*names: str) -> Any:
     return gathering("stages", parameters, _stages)
 
 
-with_stages = _gathering(*_OPTIONS)
+_PER_WINDOW = ("anomalies",)
+"""These only add to a window's line of JSON."""
+
+with_all_stages = _gathering(*_OPTIONS)
+with_stages = _gathering(*(name for name in _OPTIONS if name not in _PER_WINDOW))
 with_counter_options = _gathering("count_lines", "keep_us")
 """Those that the design `counter` takes."""

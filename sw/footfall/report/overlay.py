@@ -50,6 +50,10 @@ def overlaid(
         draw.rectangle([x, y, x + box.w * scale, y + box.h * scale], outline=colour, width=2)
         words = box.class_name, box.track_id is not None and f"#{box.track_id}", f"{box.score:.2f}"
         tags.append((" ".join(filter(None, words)), x, y - _TAG_HEIGHT, colour))  # type: ignore[arg-type]
+    if result.anomaly and result.anomaly.score > 1:
+        for x, y, w, h, _ in np.multiply(result.anomaly.cuboids, scale).tolist():
+            draw.rectangle([x, y, x + w, y + h], outline=LINE, width=2)
+        tags.append((f"unusual {result.anomaly.score:.1f}", canvas.width, 0, LINE))
     if result.person:
         tags.append((f"person {result.score:.2f}", 0, 0, FIRST_BOX))
     tags.append((f"{result.source}  {result.t_end_us / 1e6:.2f} s", 0, canvas.height, 0))

@@ -65,7 +65,7 @@ def input_files(
     """Every file that these name, which no output may replace."""
     models = [model_path(str(m)) if m in SHIPPED else m for m in (model, stages.frame_model)]
     named = [*sources, *models, board, options.hot_pixels_from]
-    named += [stages.frames, stages.frame_onnx, stages.baseline]
+    named += [stages.frames, stages.frame_onnx, stages.baseline, stages.anomalies]
     paths = [Path(name) for name in named if isinstance(name, str | os.PathLike)]
     return [path for path in paths if path.exists()]
 

@@ -79,7 +79,7 @@ class Pipeline:
             raise InputError("A baseline runs on the host. Leave out --backend.")
         if stages.frames and not (stages.fuses or self.grey):
             raise InputError("Nothing reads --frames. Add --fuse, or a model with a grey channel.")
-        for path in filter(None, (stages.frames, stages.frame_onnx)):
+        for path in filter(None, (stages.frames, stages.frame_onnx, stages.anomalies)):
             if not Path(path).is_file():
                 raise InputError(f"{path}: no such file. Check the path.")
 

@@ -163,6 +163,20 @@ class EventRun(Run):
         )
 
     def results(self) -> Iterator[Result]:
+        if not (path := self.pipeline.stages.anomalies):
+            return self._people()
+        from footfall.runner.anomalies import with_anomalies
+        from footfall.vision.anomalies.normal import Normal
+
+        normal = Normal.read(Path(path))
+        normal.check(self.settings, self.name)
+        options = replace(self.pipeline.options, window_us=normal.window_us)
+        settings = options.unmasked(normal.front_end, self.recording.size)
+        settings = replace(settings, hot_pixels=self.settings.hot_pixels)
+        frames = windows(self.chunks(), normal.front_end, settings)
+        return with_anomalies(self._people(), frames, normal)
+
+    def _people(self) -> Iterator[Result]:
         stages, least = self.pipeline.stages, self.pipeline.min_score
         if self.pipeline.device.on_chip and not (stages.motion or stages.fuses):
             return self._finished(self.packets())
@@ -204,6 +218,8 @@ class PacketRun(Run):
     ) -> None:
         if pipeline.stages.fuses or pipeline.stages.frames or pipeline.baseline:
             raise InputError(f"{name}: fusion and baselines need a recording, not packets.")
+        if pipeline.stages.anomalies:
+            raise InputError(f"{name}: --anomalies needs a recording, not packets.")
         super().__init__(pipeline, name)
         self.live = live
         self._packets = Tee(self._noting_view(packets))

@@ -34,7 +34,8 @@ class Stages:
     which starts `frame_offset_us` after the first event. A window takes the frame nearest to its
     end, within `frame_tolerance_us`.
 
-    `baseline` is a shipped baseline's name, or a file that `fit_baseline` wrote.
+    `baseline` is a shipped baseline's name, or a file that `fit_baseline` wrote. `anomalies` is a
+    file that `learn_normal` wrote, and gives each result an `anomaly`.
     """
 
     track: bool = False
@@ -49,6 +50,7 @@ class Stages:
     frame_offset_us: int = 0
     frame_tolerance_us: int = 50_000
     baseline: str | os.PathLike[str] | None = None
+    anomalies: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if self.motion not in (None, "velocity", "turn", "strong"):

@@ -33,6 +33,23 @@ _KEYS = ("x", "y", "w", "h", "score", "track_id", "class")
 """What JSON calls the fields of a `Detection`."""
 
 
+class Cuboid(NamedTuple):
+    """A patch of a window in sensor pixels, and how far it is from the place's normal traffic."""
+
+    x: float
+    y: float
+    w: float
+    h: float
+    score: float
+
+
+class Anomaly(NamedTuple):
+    """A window's score, which over 1 is unusual, and the cuboids that give it, the worst first."""
+
+    score: float
+    cuboids: tuple[Cuboid, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Result:
     """One window of one recording: `boxes` from a detector, or else `person` and `score`.
@@ -53,6 +70,7 @@ class Result:
     crossings: tuple[tuple[int, int], ...] = ()
     outputs: tuple[list[list[list[int]]], ...] | None = None
     lines: tuple[Line, ...] = field(default=(), compare=False)
+    anomaly: Anomaly | None = None
 
     @classmethod
     def of(
@@ -98,6 +116,9 @@ class Result:
             line |= {"person": self.person, "score": self.score}
         if self.crossings:
             line["crossings"] = [{"forward": f, "backward": b} for f, b in self.crossings]
+        if self.anomaly:
+            cuboids = [cuboid._asdict() for cuboid in self.anomaly.cuboids]
+            line["anomaly"] = {"score": self.anomaly.score, "cuboids": cuboids}
         if self.dropped:
             line["dropped"] = self.dropped
         return json.dumps(line)
@@ -107,17 +128,20 @@ class Result:
         """The inverse of `to_json`. Keys that it does not know are passed over."""
         line = json.loads(text)
         window = str(line["source"]), int(line["t_start_us"]), int(line["t_end_us"])
-        dropped = int(line.get("dropped", 0))
+        more: dict[str, Any] = {"dropped": int(line.get("dropped", 0))}
+        if unusual := line.get("anomaly"):
+            cuboids = tuple(Cuboid(**cuboid) for cuboid in unusual["cuboids"])
+            more["anomaly"] = Anomaly(float(unusual["score"]), cuboids)
         if "outputs" in line:
-            return cls(*window, outputs=tuple(line["outputs"]), dropped=dropped)
+            return cls(*window, outputs=tuple(line["outputs"]), **more)
         if "boxes" not in line:
             person, score = bool(line["person"]), float(line["score"])
-            return cls(*window, person=person, score=score, dropped=dropped)
+            return cls(*window, person=person, score=score, **more)
         boxes = tuple(map(_detection, line["boxes"]))
         crossings = tuple(
             (int(c["forward"]), int(c["backward"])) for c in line.get("crossings", ())
         )
-        return cls(*window, boxes, dropped=dropped, crossings=crossings)
+        return cls(*window, boxes, crossings=crossings, **more)
 
 
 def _detection(box: dict[str, Any]) -> Detection:

@@ -37,12 +37,14 @@ def _stand(stage: Stage, spots: Sequence[tuple[float, float]], layer: int) -> No
         stage.add(Actor(x, 0, z, layer=layer), parts)
 
 
-def _watched(pavement: Pavement, rng: Rng, assets: Assets, size: Size, mount: Mount) -> Setting:
+def _watched(
+    pavement: Pavement, rng: Rng, assets: Assets, size: Size, mount: Mount, *, cars: bool = True
+) -> Setting:
     camera = Camera(aspect=size.width / size.height, focal=1.3, height=1.7, pitch=0.05)
     stage = Stage(rng, assets, mount.apply(camera), contrast=0.85)
     places.street(stage, kerb=24, heading=math.pi / 2)
     _stand(stage, [(x + rng.symmetric(1.5), 21) for x in range(-18, 19, 6)], BACKDROP)
-    for way, lane in ((1, 15), (-1, 18)):
+    for way, lane in ((1, 15), (-1, 18)) * cars:
         repeat = rng.uniform(12, 18)
         car = Actor(-way * 40, 0, lane, way * math.pi / 2, speed=7, repeat=repeat)
         stage.add(car._replace(start=-rng.random() * repeat), things.vehicle(stage).parts)
@@ -51,7 +53,7 @@ def _watched(pavement: Pavement, rng: Rng, assets: Assets, size: Size, mount: Mo
 
 
 def _incidents(rng: Rng, assets: Assets, size: Size, mount: Mount) -> Setting:
-    return _watched(_PATH, rng, assets, size, mount)._replace(flow=Incidents(_PATH))
+    return _watched(_PATH, rng, assets, size, mount, cars=False)._replace(flow=Incidents(_PATH))
 
 
 def _doorway(rng: Rng, assets: Assets, size: Size, mount: Mount) -> Setting:
@@ -102,7 +104,7 @@ SCENARIOS = {
     "street": Scenario(partial(_watched, Pavement(3, (0.3, 0.6)))),
     "crowd": Scenario(partial(_watched, Pavement(6, (0.22, 0.5), stopping=0.4))),
     "night": Scenario(partial(_watched, Pavement(3, (0.3, 0.6), stopping=0.8)), "changing"),
-    "path": Scenario(partial(_watched, _PATH)),
+    "path": Scenario(partial(_watched, _PATH, cars=False)),
     "incidents": Scenario(_incidents),
     "falls": Scenario(partial(_watched, Pavement(2, (0.3, 0.5), 1, ("fall",)))),
     "chores": Scenario(partial(_watched, Pavement(2, (0.3, 0.5), 0.8, ("bend", "sit")))),

@@ -8,11 +8,11 @@ import typer
 
 from footfall.cli import options as shared
 from footfall.cli.progress import progress_bar
-from footfall.cli.stages import with_stages
+from footfall.cli.stages import with_all_stages
 
 
 @shared.with_all_options
-@with_stages
+@with_all_stages
 @shared.with_device
 def command(
     sources: Annotated[

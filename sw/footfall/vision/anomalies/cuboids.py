@@ -1,0 +1,115 @@
+"""Active cuboids of events, each described at several scales of space and time."""
+
+from collections import deque
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from footfall.spec.window import Window
+
+Floats = NDArray[np.float32]
+
+SIDE = 8
+"""A cuboid is so many cells a side, and one window long."""
+
+MIN_DENSITY = 0.4
+"""A cuboid is active if its frame values sum to this much for each cell."""
+
+RADII = (0, 1, 2)
+"""The scales of space: so many cuboids to each side."""
+SPANS = (2, 6)
+"""The scales of time, in windows up to the latest."""
+
+REACH_X, REACH_Y = 8, 5
+"""The largest motion that is measured, in cells a window."""
+
+FEATURES = 4
+"""At each scale: log density, motion across, motion down, and how much of it moves as one."""
+LENGTH = 2 + FEATURES * len(RADII) * len(SPANS)
+"""A descriptor is the cuboid's column and row, and then its features."""
+
+WEIGHTS = np.array([0.01, 1, *np.outer((0.03, 0.2, 0.5, 0.05, 0.5, 1), (0.3, 3, 2, 1)).flat], "f4")
+"""What each value counts in a distance. The small scales are noisy, as limbs swing through them."""
+
+_SHIFTS_X, _SHIFTS_Y = 2 * REACH_X + 1, 2 * REACH_Y + 1
+
+
+class Describer:
+    """Takes the windows of one recording in order."""
+
+    def __init__(self) -> None:
+        self._earlier: deque[Window] = deque()
+        self._sums: deque[Floats] = deque(maxlen=max(SPANS))
+
+    def feed(self, window: Window) -> Floats:
+        """A descriptor for each active cuboid. There are none until a motion can be measured."""
+        earlier = self._earlier
+        while earlier and earlier[0].t_end_us < window.t_start_us:
+            earlier.popleft()
+        earlier.append(window)
+        if earlier[0].t_end_us != window.t_start_us:
+            self._sums.clear()
+            return np.empty((0, LENGTH), np.float32)
+        before = np.pad(earlier[0].frame, ((0, 0), (REACH_Y, REACH_Y), (REACH_X, REACH_X)))
+        self._sums.append(_shared_activity(window.frame, before))
+        active = np.argwhere(self._sums[-1][..., -1] >= MIN_DENSITY * SIDE**2)
+        history = list(self._sums)
+        means = np.stack([sum(history[-span:]) / len(history[-span:]) for span in SPANS])
+        return _descriptors(means, active)
+
+
+@njit(cache=True, nogil=True)
+def _shared_activity(frame: NDArray[np.uint8], before: NDArray[np.uint8]) -> Floats:
+    """For each cuboid, the activity that it shares with the padded frame before, at each shift.
+
+    The last of its values is its own activity.
+    """
+    channels, height, width = frame.shape
+    sums = np.zeros((-(-height // SIDE), -(-width // SIDE), _SHIFTS_Y * _SHIFTS_X + 1), np.float32)
+    for channel in range(channels):
+        for y in range(height):
+            for x in range(width):
+                value, own = frame[channel, y, x], sums[y // SIDE, x // SIDE]
+                if value == 0:
+                    continue
+                own[-1] += value
+                for down in range(_SHIFTS_Y):
+                    for across in range(_SHIFTS_X):
+                        earlier = before[channel, y + down, x + across]
+                        own[down * _SHIFTS_X + across] += min(value, earlier)
+    return sums
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _descriptors(means: Floats, active: NDArray[np.intp]) -> Floats:
+    rows, columns, values = means.shape[1:]
+    found, total = np.empty((len(active), LENGTH), np.float32), np.empty(values, np.float32)
+    for number in range(len(active)):
+        row, column, at = active[number, 0], active[number, 1], 2
+        found[number, 0], found[number, 1] = column, row
+        for mean in means:
+            for radius in RADII:
+                total[:] = 0
+                for y in range(max(row - radius, 0), min(row + radius + 1, rows)):
+                    for x in range(max(column - radius, 0), min(column + radius + 1, columns)):
+                        for n in range(values):
+                            total[n] += mean[y, x, n]
+                _features(total, (2 * radius + 1) ** 2 * SIDE**2, found[number, at:])
+                at += FEATURES
+    return found
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _features(total: Floats, cells: int, features: Floats) -> None:
+    """The motion is the centre of those shifts that match nearly as well as the best."""
+    best = total[:-1].max()
+    weights = across = down = 0.0
+    for n in range(len(total) - 1):
+        weight = total[n] - 0.85 * best
+        if weight > 0:
+            weights += weight
+            across += weight * (REACH_X - n % _SHIFTS_X)
+            down += weight * (REACH_Y - n // _SHIFTS_X)
+    features[0], features[3] = np.log(total[-1] / cells), best / total[-1]
+    features[1], features[2] = across / max(weights, 1e-9), down / max(weights, 1e-9)
