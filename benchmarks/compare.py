@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from benchmarks import denoisers
+from benchmarks import compare_networks, denoisers
 from benchmarks.timing import cpu_seconds
 from footfall import api
 from footfall.golden.packetiser import frame_packets
@@ -161,6 +161,7 @@ def main(folder: Path) -> None:
         recordings[name] = api.open_recording(f"{data}/empty/{name}.npz")
     curves = {name: denoisers.curves(recording) for name, recording in recordings.items()}
     plot(found, curves, folder / "comparison.png")
+    compare_networks.main(folder)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.models.networks.architecture import Block, Field, output_shape, recover
+from footfall.models.networks.branches import Branches, chain_settings, read_branches
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.graph import Shape
 from footfall.spec.heads import BoxHead, PresenceHead, ScoredHead
@@ -60,13 +61,14 @@ class Training:
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The network is the chain of `blocks`, or else the user's `own`.
+    """The network is the chain of `blocks` with any `branches`, or else the user's `own`.
 
     With `tune_score`, the head's default score is chosen on the validation frames.
     """
 
     front_end: FrontEnd
     blocks: tuple[Block, ...] = ()
+    branches: Branches | None = None
     own: "OwnNetwork | None" = None
     head: ScoredHead
     training: Training
@@ -77,9 +79,16 @@ class Recipe:
     def stateful(self) -> bool:
         if self.own:
             return bool(self.own.zero_state(self.front_end.grid))
+        return self.branches.stateful if self.branches else self.has_memory
+
+    @property
+    def has_memory(self) -> bool:
         return any(block.memory for block in self.blocks)
 
     def output_shapes(self, grid: Size) -> list[Shape]:
+        if self.branches:
+            chains = ((*self.blocks[: n + 1], self.blocks[-1]) for n in self.branches.outputs)
+            return [output_shape(chain, grid) for chain in chains]
         return self.own.shapes if self.own else [output_shape(self.blocks, grid)]
 
     @property
@@ -144,7 +153,7 @@ def _recipe(
     head: dict[str, Any] | None = None,
     training: dict[str, Any] | None = None,
 ) -> Recipe:
-    head = head or {}
+    head, branches = head or {}, None
     if start:
         if front_end or network:
             raise InputError("a model to start from brings its own [front_end] and [network]")
@@ -152,7 +161,8 @@ def _recipe(
         kind = cast(ScoredHead, start.head)
     elif network:
         front = FrontEnd.from_dict(front_end or {})
-        blocks, kind = _chain(task, **network)
+        blocks, kind = _chain(task, **chain_settings(network))
+        branches = read_branches(network, blocks)
     else:
         raise InputError("it needs a [network], or a model to start from")
     _, rows, columns = output_shape(blocks, front.frame)
@@ -160,6 +170,10 @@ def _recipe(
         width, height = (side / kind.strides[0] for side in front.grid)
         if max(abs(columns - width), abs(rows - height)) >= 1:
             raise InputError("anchors must cover the grid: pad the convolutions by half a kernel")
+    if branches:
+        if not isinstance(kind, BoxHead):
+            raise InputError("beyond a chain, the task is boxes")
+        kind = replace(kind, stride=tuple(branches.strides[n] for n in branches.outputs))
     if unknown := head.keys() - {"min_score", "overlap_sixteenths", "max_boxes"}:
         raise InputError(f"no {min(unknown)!r} in [head]")
     kind = replace(kind, **head)
@@ -167,6 +181,7 @@ def _recipe(
     return Recipe(
         front_end=front,
         blocks=blocks,
+        branches=branches,
         head=kind,
         training=Training(**training or {}),
         tune_score="min_score" not in head,

@@ -16,6 +16,7 @@ from footfall.models.data.clips import Clip
 from footfall.models.data.feed import Feed
 from footfall.models.data.pool import Pool
 from footfall.models.data.sources import Source
+from footfall.models.learning.activity import measure_activity
 from footfall.models.learning.curves import plot_curves
 from footfall.models.learning.trainer import Point, Trainer
 from footfall.models.learning.validation import validate
@@ -80,9 +81,19 @@ def run_training(
     if recipe.tune_score:
         min_score = validate(network.to(device), recipe, held_out).min_score
     model = _save(network, recipe, output, held_out, min_score)
+    if recipe.branches:
+        _note_activity(model, held_out)
     checkpoint.unlink(missing_ok=True)
     frames.unlink()
     return Outcome(model, trainer.curve)
+
+
+def _note_activity(model: Model, held_out: list[Clip]) -> None:
+    spikes, neurons, skipped = measure_activity(model.graph, (clip.frames for clip in held_out))
+    if neurons:
+        log.info("%.0f spikes a validation window, from %d neurons", spikes, neurons)
+    if skipped:
+        log.info("a sparse engine would skip %.0f%% of the multiply-accumulates", 100 * skipped)
 
 
 def _save(

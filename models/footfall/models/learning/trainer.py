@@ -12,9 +12,11 @@ from footfall.events.errors import InputError
 from footfall.models.agreement import tensors_in
 from footfall.models.data.batches import Batch, Batches
 from footfall.models.data.pool import Pool
+from footfall.models.learning.branch_losses import BranchedLoss
 from footfall.models.learning.losses import make_loss
 from footfall.models.learning.optimiser import Optimiser
 from footfall.models.networks.architecture import recover
+from footfall.models.networks.branched import BranchedNetwork
 from footfall.models.networks.draft import DraftNetwork
 from footfall.models.networks.own import OwnNetwork
 from footfall.models.networks.quantised import QuantisedNetwork
@@ -60,12 +62,20 @@ class Trainer:
                 )
             self._begin(QuantisedNetwork(recipe.blocks, numbers, memory))
             return
-        draft = DraftNetwork(recipe.blocks, recipe.front_end.frame.channels, recipe.head_shift)
-        if len(draft.head_bias) > 1:
-            draft.head_bias.data.view(-1, 5)[:] = torch.tensor([_RARE_LOGIT, 2, 4, 2, 4])
+        sizes = recipe.front_end.frame.channels, recipe.head_shift
+        draft: Any
+        if recipe.branches:
+            draft = BranchedNetwork(recipe.branches, *sizes)
+        else:
+            draft = DraftNetwork(recipe.blocks, *sizes)
+        for head in draft.heads if recipe.branches else [draft]:
+            if len(head.head_bias) > 1:
+                head.head_bias.data.view(-1, 5)[:] = torch.tensor([_RARE_LOGIT, 2, 4, 2, 4])
         self._begin(draft)
 
-    def _begin(self, network: DraftNetwork | QuantisedNetwork | OwnNetwork) -> None:
+    def _begin(
+        self, network: DraftNetwork | QuantisedNetwork | BranchedNetwork | OwnNetwork
+    ) -> None:
         recipe, training, drafting = self._recipe, self._recipe.training, self._is_draft(network)
         self.network = network.to(self._device).train()
         if not recipe.own:
@@ -73,7 +83,7 @@ class Trainer:
             _skip_bookkeeping(network)
         self._optimiser = Optimiser(network.trained())
         grid = recipe.crop if drafting else recipe.front_end.grid
-        self._loss = make_loss(recipe, grid).to(self._device)
+        self._loss = (BranchedLoss if recipe.branches else make_loss)(recipe, grid).to(self._device)
         zero = network.zero_state(grid)
         self._unroll = training.unroll if zero else 1
         lanes = max(training.batch // self._unroll, 1)
@@ -85,12 +95,12 @@ class Trainer:
             lanes=lanes,
             sequences=round(lanes * training.sequence_share) if zero else 0,
             crop=grid,
-            forgetting=not recipe.own,
+            forgetting=recipe.has_memory,
         )
 
     @staticmethod
     def _is_draft(network: torch.nn.Module) -> bool:
-        return isinstance(network, DraftNetwork)
+        return any(isinstance(part, DraftNetwork) for part in network.modules())
 
     def advance(self, steps: int, done: float) -> None:
         """Take some steps, which bring the training to `done`."""
@@ -111,20 +121,23 @@ class Trainer:
 
     def _unrolled_loss(self) -> Tensor:
         """Gradients go back through the windows of one step. The state goes on to the next."""
-        outputs, boxes, penalty = [], [], 0.0
+        outputs, boxes, first, penalty = [], [], [], 0.0
         self._state = tuple(each.detach() for each in self._state)
         for _ in range(self._unroll):
             batch = self._batches.draw()
             frames = self._tensor(batch.frames).float().permute(0, 3, 1, 2)
             if self._state:
                 output, self._state = self.network(frames, *self._state_before(batch))
-                if not self._recipe.own:
+                if self._recipe.has_memory:
                     penalty += self.network.penalty(self._tensor(batch.still)) / self._unroll
             else:
                 output = self.network(frames)
             outputs.append(tensors_in(output))
             boxes.append(self._tensor(batch.boxes))
+            first.append(batch.first)
         scales = [torch.cat(scale) for scale in zip(*outputs, strict=True)]
+        if self._recipe.branches:
+            return self._loss(scales, torch.cat(boxes), self._tensor(np.array(first)))
         return self._loss(scales, torch.cat(boxes)) + penalty
 
     def _state_before(self, batch: Batch) -> tuple[Tensor, ...]:
@@ -142,9 +155,11 @@ class Trainer:
         losses, self._losses = self._losses, []
         return sum(losses) / max(len(losses), 1)
 
-    def quantised(self) -> QuantisedNetwork:
+    def quantised(self) -> QuantisedNetwork | BranchedNetwork:
         """A copy of the network as it stands, in Brevitas and on the CPU."""
         network = self.network
+        if isinstance(network, BranchedNetwork):
+            return network.quantised()
         memory = network.memory_numbers() if isinstance(network, QuantisedNetwork) else None
         return QuantisedNetwork(self._recipe.blocks, network.numbers(), memory)
 
@@ -174,7 +189,9 @@ class Trainer:
         self.done, self.steps = state["progress"]
         self.curve = [Point(*point) for point in state["curve"]]
         network = self.network
-        if state["shifts"]:
+        if state["shifts"] and isinstance(network, BranchedNetwork):
+            network = network.quantised(state["shifts"])
+        elif state["shifts"]:
             pairs = zip(network.numbers(), state["shifts"], strict=True)
             numbers = [each._replace(shift=shift) for each, shift in pairs]
             network = QuantisedNetwork(self._recipe.blocks, numbers)
@@ -185,7 +202,8 @@ class Trainer:
         recipe = self._recipe
         start = recipe.start.identity if recipe.start else None
         own = recipe.own and [(name, each.shape) for name, each in recipe.own.named_parameters()]
-        return repr((recipe.front_end, recipe.blocks or own, recipe.training, start))
+        layers = recipe.branches or recipe.blocks or own
+        return repr((recipe.front_end, layers, recipe.training, start))
 
 
 def _skip_bookkeeping(network: torch.nn.Module) -> None:

@@ -20,6 +20,7 @@ class DraftNetwork(nn.Module):
     """Gives what `QuantisedNetwork` gives, unrounded. Binary weights harden as the stage goes on.
 
     BatchNorm has a fixed gain, so all channels use the same range and can share one scale later.
+    The last block is a head if it has no activation.
     """
 
     def __init__(self, blocks: tuple[Block, ...], channels: int, head_shift: int) -> None:
@@ -30,9 +31,12 @@ class DraftNetwork(nn.Module):
             torch.randn(block.channels, count, block.kernel, block.kernel)
             for block, count in zip(blocks, inputs, strict=True)
         )
-        self.weights[-1].data *= 0.1
+        self._has_head = blocks[-1].activation_bits is None
+        self.weights[-1].data *= 0.1 if self._has_head else 1
         self.norms = nn.ModuleList(
-            nn.BatchNorm2d(block.channels, momentum=0.05) for block in blocks[:-1]
+            nn.BatchNorm2d(block.channels, momentum=0.05)
+            for block in blocks
+            if block.activation_bits
         )
         for block, norm in zip(blocks, self._norms(), strict=False):
             norm.weight.requires_grad_(False).fill_(_gain(block))
@@ -60,6 +64,8 @@ class DraftNetwork(nn.Module):
                     x = _towards_sign(functional.hardtanh(x))
                 else:
                     x = functional.hardtanh(x, 0, block.activation_limit)
+        if not self._has_head:
+            return x.float()
         head, weight = self.blocks[-1], weights[-1] * 0.5**self.head_shift
         return functional.conv2d(x.float(), weight, self.head_bias, head.stride, head.padding)
 
@@ -71,8 +77,9 @@ class DraftNetwork(nn.Module):
         for block, weight, norm in zip(self.blocks, self.weights, self._norms(), strict=False):
             yield Trained(weight, 1, orthogonal=True)
             yield Trained(norm.bias, _gain(block) / 2)
-        yield Trained(self.weights[-1], max(self.blocks[-1].weight_limit * 0.4, 1))
-        yield Trained(self.head_bias, 1)
+        if self._has_head:
+            yield Trained(self.weights[-1], max(self.blocks[-1].weight_limit * 0.4, 1))
+            yield Trained(self.head_bias, 1)
 
     def schedule(self, done: float) -> float:
         """The share of the learning rate to use when this share of the stage is done."""
@@ -82,10 +89,11 @@ class DraftNetwork(nn.Module):
     @torch.no_grad()
     def constrain(self, rate: float, done: float) -> None:
         """Hold each filter's norm at 1, so that the rate is the relative size of a step."""
-        *hidden, head = self.weights
-        for weight in hidden:
-            weight.mul_(weight.square().mean((1, 2, 3), keepdim=True).rsqrt())
-        head.clamp_(-self.blocks[-1].weight_limit, self.blocks[-1].weight_limit)
+        for block, weight in zip(self.blocks, self.weights, strict=True):
+            if block.activation_bits:
+                weight.mul_(weight.square().mean((1, 2, 3), keepdim=True).rsqrt())
+            else:
+                weight.clamp_(-block.weight_limit, block.weight_limit)
 
     @torch.no_grad()
     def numbers(self) -> list[Numbers]:
@@ -96,6 +104,8 @@ class DraftNetwork(nn.Module):
             gain = (norm.weight / (norm.running_var + norm.eps).sqrt()).numpy(force=True)
             bias = norm.bias.numpy(force=True) - norm.running_mean.numpy(force=True) * gain
             numbers.append(_folded(block, weight.numpy(force=True), gain, bias))
+        if not self._has_head:
+            return numbers
         head, bias = (p.numpy(force=True).copy() for p in (self.weights[-1], self.head_bias))
         return [*numbers, Numbers(head, bias * 2**self.head_shift, self.head_shift)]
 

@@ -1,0 +1,119 @@
+"""A recipe's network with several scales, cells or attention, in either stage of training."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from footfall.events.arrays import Size
+from footfall.models.learning.optimiser import Trained
+from footfall.models.networks.branches import Branches
+from footfall.models.networks.cells import Attention, ConvLstm, Plain, Reusing, Spiking, linear
+from footfall.models.networks.draft import DraftNetwork
+from footfall.models.networks.quantised import QuantisedNetwork
+
+_CELLS = {"lstm": ConvLstm, "lif": Spiking}
+
+
+class BranchedNetwork(nn.Module):
+    """Gives a map of boxes for each scale. It starts as a draft, whose state is always zero.
+
+    While the quantised network trains, its forecasts of the next window's boxes follow the others.
+    """
+
+    def __init__(self, branches: Branches, channels: int, head_shift: int) -> None:
+        super().__init__()
+        self.branches, self._channels, self._head_shift = branches, channels, head_shift
+        self.layers, self.attention, shallow = nn.ModuleList(), nn.ModuleDict(), 0
+        for number, layer in enumerate(branches.layers):
+            kind = _CELLS[layer.cell] if layer.cell else Reusing if layer.reuse else Plain
+            self.layers.append(kind(layer.block, channels))
+            channels = layer.block.channels
+            shallow = channels if layer.shallow else shallow
+            if layer.attend:
+                self.attention[str(number)] = Attention(layer.block, shallow)
+        widths = [branches.layers[number].block.channels for number in branches.outputs]
+        self.heads, self.forecasts = (
+            nn.ModuleList(linear(branches.head, width, head_shift) for width in widths * wanted)
+            for wanted in (True, branches.forecast)
+        )
+
+    def forward(self, x: Tensor, *state: Tensor) -> Any:
+        branches = self.branches
+        zeros = () if state else self._zeros(Size(x.shape[3], x.shape[2]))
+        old = list(state) or [each.to(x).expand(len(x), -1, -1, -1) for each in zeros]
+        active = (x.sum(1, keepdim=True) > 0).float() if branches.sparse else None
+        shallow, maps, new = None, [], list[Tensor]()
+        for number, (layer, module) in enumerate(zip(branches.layers, self.layers, strict=True)):
+            count = len(self._state_channels(number))
+            x, kept = module(x, *old[len(new) : len(new) + count])
+            new += kept
+            if layer.block.stride > 1:
+                active, shallow = _halved(active), _halved(shallow)
+            if layer.attend:
+                x = self.attention[str(number)](x, shallow)
+            if active is not None:
+                x = x * active
+            shallow = x if layer.shallow else shallow
+            maps.append(x)
+        scales = [maps[number] for number in branches.outputs]
+        outputs = [head(scale) for head, scale in zip(self.heads, scales, strict=True)]
+        if self.training and state:
+            outputs += [head(scale) for head, scale in zip(self.forecasts, scales, strict=False)]
+        return (tuple(outputs), tuple(new)) if state else tuple(outputs)
+
+    def _state_channels(self, number: int) -> Any:
+        return self.layers[number].state_channels
+
+    def _zeros(self, grid: Size) -> tuple[Tensor, ...]:
+        zeros = []
+        for number, stride in enumerate(self.branches.strides):
+            # What is reused is the layer's input.
+            layer = self.branches.layers[number]
+            stride //= layer.block.stride if layer.reuse else 1
+            rows, columns = -(-grid.height // stride), -(-grid.width // stride)
+            zeros += [torch.zeros(1, n, rows, columns) for n in self._state_channels(number)]
+        return tuple(zeros)
+
+    def zero_state(self, grid: Size) -> tuple[Tensor, ...]:
+        """The state at the start of a recording, for one lane."""
+        return self._zeros(grid) if self.shifts else ()
+
+    def _chains(self) -> dict[str, DraftNetwork | QuantisedNetwork]:
+        chains = DraftNetwork | QuantisedNetwork
+        return {name: each for name, each in self.named_modules() if isinstance(each, chains)}
+
+    @property
+    def shifts(self) -> list[int]:
+        """That of each convolution, once it is quantised."""
+        chains = self._chains().values()
+        return [chain.shifts[0] for chain in chains if isinstance(chain, QuantisedNetwork)]
+
+    def quantised(self, shifts: Sequence[int] = ()) -> Self:
+        """A copy in Brevitas and on the CPU. `shifts` are those of a checkpoint to load into it."""
+        copy, chains = type(self)(self.branches, self._channels, self._head_shift), self._chains()
+        for number, (name, chain) in enumerate(chains.items()):
+            # A forecast starts as the guess that nobody moves.
+            source = chain if self.shifts else chains[name.replace("forecasts", "heads")]
+            (numbers,) = source.numbers()
+            numbers = numbers._replace(shift=shifts[number]) if shifts else numbers
+            copy.set_submodule(name, QuantisedNetwork(chain.blocks, [numbers]))
+        return copy
+
+    def trained(self) -> Iterator[Trained]:
+        for chain in self._chains().values():
+            yield from chain.trained()
+
+    def schedule(self, done: float) -> float:
+        return max(chain.schedule(done) for chain in self._chains().values())
+
+    def constrain(self, rate: float, done: float) -> None:
+        for chain in self._chains().values():
+            chain.constrain(rate, done)
+
+
+def _halved(x: Tensor | None) -> Tensor | None:
+    """The largest value that a 3x3 kernel of stride 2 sees."""
+    return None if x is None else functional.max_pool2d(x, 3, 2, 1)
