@@ -63,4 +63,4 @@ def main(seed: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 9000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 9100)

@@ -1,5 +1,4 @@
 import json
-import math
 
 import numpy as np
 import pytest
@@ -27,22 +26,32 @@ def window(number, *blocks, stride_us=40_000):
     return Window(t_start_us=start_us, t_end_us=start_us + 40_000, view=VIEW, frame=frame)
 
 
+def motions(found):
+    """The median motion across, at each span and radius."""
+    across = found[:, 2:].reshape(len(found), 2, 2, -1)[..., :17]
+    return np.median((across < 0.5).sum(axis=3) - 8, axis=0)
+
+
 def test_a_descriptor_worked_out():
-    # Sixteen cells of 4 fill a quarter of the cuboid in column 3 and row 2, and the speck is too
-    # sparse. They come from 2 cells to the left and 1 below.
+    # A square of 4 cells a side lies in the cuboid of column 3 and row 2, and the speck is too
+    # sparse. The square has moved by 2 across and -1 down. A cell off, 3/4 of it matches; one off
+    # on both axes, 9/16; and two off on one, 1/2.
     block, speck, describer = np.full((4, 4), 4), (100, 50, np.full((2, 2), 4)), Describer()
     assert not len(describer.feed(window(0, (24, 19, block))))
     (found,) = describer.feed(window(1, (26, 18, block), speck))
-    scales = [[-2 * math.log(side), 2, -1, 1] for side in (1, 3, 5)]
-    assert found == pytest.approx([3, 2, *np.ravel(scales * 2)], abs=1e-5)
+    across, down = np.zeros(17), np.zeros(11)
+    across[8 + 1 : 8 + 4] = 0.05, 0.3 + 2 * 0.05, 0.05
+    beside = 0.35 + 2 * (9 / 16 - 0.4)
+    down[5 - 3 : 5 + 2] = 0.1, beside, 0.6 + 2 * 0.35 + 2 * 0.1, beside, 0.1
+    histograms = [*across.cumsum() / across.sum(), *down.cumsum() / down.sum()]
+    assert found == pytest.approx([3, 2, *histograms * 4], abs=1e-5)
 
 
 def test_the_long_scale_remembers_an_earlier_motion():
     describer = Describer()
     for number, x in enumerate([20, 21, 22, 23, 24, 20, 16]):
         found = describer.feed(window(number, (x, 40, 4 * TEXTURE)))
-    short, long = np.median(found[:, 2:].reshape(len(found), 2, 3, 4)[:, :, 2, 1], axis=0)
-    assert (short, long) == pytest.approx((-4, 1))
+    assert motions(found)[:, 1].tolist() == [-4, 1]
 
 
 def test_motion_is_measured_over_a_whole_window_and_not_across_a_silence():
@@ -52,7 +61,7 @@ def test_motion_is_measured_over_a_whole_window_and_not_across_a_silence():
         for n in (0, 1, 2, 9, 10, 11)
     ]
     assert [count > 0 for count in counts] == [False, False, True] * 2
-    assert np.median(found[:, -3]) == pytest.approx(2)
+    assert (motions(found) == 2).all()
 
 
 def test_a_score_worked_out():
@@ -60,8 +69,8 @@ def test_a_score_worked_out():
     descriptors = np.zeros((2, LENGTH), np.float32)
     descriptors[:, :2] = (3, 2), (5, 2)
     codebook = descriptors * WEIGHTS
-    # The last scale's motion across has a weight of 3.
-    descriptors[:, -3] = 1, 3
+    # The last scale's motion down has a weight of 1.5.
+    descriptors[:, -3] = 2, 6
     found = normal.Normal(**settings, codebook=codebook, unit=0.5).judge(descriptors)
     assert found == (3.0, ((80, 32, 16, 16, 18), (48, 32, 16, 16, 6)))
 

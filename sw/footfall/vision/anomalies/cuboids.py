@@ -16,7 +16,7 @@ SIDE = 8
 MIN_DENSITY = 0.4
 """A cuboid is active if its frame values sum to this much for each cell."""
 
-RADII = (0, 1, 2)
+RADII = (1, 2)
 """The scales of space: so many cuboids to each side."""
 SPANS = (2, 6)
 """The scales of time, in windows up to the latest."""
@@ -24,15 +24,19 @@ SPANS = (2, 6)
 REACH_X, REACH_Y = 8, 5
 """The largest motion that is measured, in cells a window."""
 
-FEATURES = 4
-"""At each scale: log density, motion across, motion down, and how much of it moves as one."""
+_SHIFTS_X, _SHIFTS_Y = 2 * REACH_X + 1, 2 * REACH_Y + 1
+_LEAST_ACROSS, _LEAST_DOWN = 0.7, 0.4
+"""A shift counts by how far its match exceeds this share of the best. Someone who falls moves many
+ways at once, so the histogram of motion downwards takes in more."""
+
+FEATURES = _SHIFTS_X + _SHIFTS_Y
+"""At each scale, the cumulative histograms of the motion across and then down."""
 LENGTH = 2 + FEATURES * len(RADII) * len(SPANS)
 """A descriptor is the cuboid's column and row, and then its features."""
 
-WEIGHTS = np.array([0.01, 1, *np.outer((0.03, 0.2, 0.5, 0.05, 0.5, 1), (0.3, 3, 2, 1)).flat], "f4")
-"""What each value counts in a distance. The small scales are noisy, as limbs swing through them."""
-
-_SHIFTS_X, _SHIFTS_Y = 2 * REACH_X + 1, 2 * REACH_Y + 1
+_BY_AXIS = np.repeat((1, 1.5), (_SHIFTS_X, _SHIFTS_Y))
+WEIGHTS = np.array([0.01, 0.1, *np.outer((0.5, 1) * len(SPANS), _BY_AXIS).flat], "f4")
+"""What each value counts in a distance. The small scale is noisy, as limbs swing through it."""
 
 
 class Describer:
@@ -95,21 +99,24 @@ def _descriptors(means: Floats, active: NDArray[np.intp]) -> Floats:
                     for x in range(max(column - radius, 0), min(column + radius + 1, columns)):
                         for n in range(values):
                             total[n] += mean[y, x, n]
-                _features(total, (2 * radius + 1) ** 2 * SIDE**2, found[number, at:])
+                _features(total, found[number, at:])
                 at += FEATURES
     return found
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _features(total: Floats, cells: int, features: Floats) -> None:
-    """The motion is the centre of those shifts that match nearly as well as the best."""
+def _features(total: Floats, features: Floats) -> None:
+    """Cumulative, so that the distance between two histograms grows with that between motions."""
     best = total[:-1].max()
-    weights = across = down = 0.0
-    for n in range(len(total) - 1):
-        weight = total[n] - 0.85 * best
-        if weight > 0:
-            weights += weight
-            across += weight * (REACH_X - n % _SHIFTS_X)
-            down += weight * (REACH_Y - n // _SHIFTS_X)
-    features[0], features[3] = np.log(total[-1] / cells), best / total[-1]
-    features[1], features[2] = across / max(weights, 1e-9), down / max(weights, 1e-9)
+    features[:FEATURES] = 0
+    for down in range(_SHIFTS_Y):
+        for across in range(_SHIFTS_X):
+            match = total[down * _SHIFTS_X + across]
+            features[_SHIFTS_X - 1 - across] += max(match - _LEAST_ACROSS * best, 0)
+            features[FEATURES - 1 - down] += max(match - _LEAST_DOWN * best, 0)
+    for first, end in ((0, _SHIFTS_X), (_SHIFTS_X, FEATURES)):
+        for n in range(first + 1, end):
+            features[n] += features[n - 1]
+        whole = max(features[end - 1], 1e-6)
+        for n in range(first, end):
+            features[n] /= whole
