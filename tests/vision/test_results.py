@@ -24,7 +24,11 @@ def test_the_lines_of_a_detector_and_of_presence():
 
 @given(
     st.text(),
-    st.lists(st.builds(Detection, *[st.floats(0, 2048)] * 5, st.none() | st.integers(1, 99))),
+    st.lists(
+        st.builds(
+            Detection, *[st.floats(0, 2048)] * 5, st.none() | st.integers(1, 99), body=st.none()
+        )
+    ),
     st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9))),
 )
 def test_lines_read_back(source, boxes, crossings):

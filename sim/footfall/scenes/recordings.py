@@ -57,6 +57,8 @@ class Simulation:
     light: str | None = None
     grey: bool = True
     bodies: bool = False
+    step_us: int = STEP_US
+    """The time between renderings. Labels alone need only one a window."""
     mount: Mount = field(default_factory=Mount)
 
     def __post_init__(self) -> None:
@@ -87,7 +89,7 @@ class Simulation:
         """Each window in turn. The first event is at time 0, so a detector's windows are these."""
         rng, grain = Rng(f"{self.scenario} {self.seed}"), np.random.default_rng(self.seed)
         size, assets = Size(*self.size), self.assets or Assets.procedural()
-        steps = math.ceil(self.window_us / STEP_US)
+        steps = math.ceil(self.window_us / self.step_us)
         scenario = SCENARIOS[self.scenario]
         now_us, end_us, tracks = 0, self.windows * self.window_us, 0
         while now_us < end_us:

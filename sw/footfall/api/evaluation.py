@@ -2,6 +2,7 @@
 
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -17,6 +18,7 @@ from footfall.runner.scoring import ALL_LABELS, RESAMPLES, Evaluation, Paths, Sc
 from footfall.runner.stages import NO_STAGES, Stages
 from footfall.spec.heads import RawHead
 from footfall.system.progress import Progress
+from footfall.vision.metrics.bodies import body_figures
 from footfall.vision.metrics.scores import score_tallies
 
 _log = logging.getLogger(__name__)
@@ -65,10 +67,13 @@ def evaluate(
             raise
         failure = error
     tallies, presence = tallies_of(scored, items[0].path), not pipeline.gives_boxes
+    scores = score_tallies(tallies, presence, pipeline.min_score, resamples)
+    if bodies := [each.bodies for each in scored if each.bodies]:
+        scores = replace(scores, figures=scores.figures | body_figures(bodies))
     return Evaluation(
         model=Path(detections).name if detections else pipeline.name,
         min_score=pipeline.min_score,
-        scores=score_tallies(tallies, presence, pipeline.min_score, resamples),
+        scores=scores,
         failure=failure,
     )
 

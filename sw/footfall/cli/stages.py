@@ -34,6 +34,7 @@ def named(shapes: list[Any], option: str) -> dict[str, tuple[int, ...]]:
 
 
 _tracking = functools.partial(typer.Option, rich_help_panel="Tracking")
+_bodies = functools.partial(typer.Option, rich_help_panel="Bodies")
 _fusion = functools.partial(typer.Option, rich_help_panel="Fusion with grey frames")
 _TIME: dict[str, Any] = {"parser": parse_duration_us, "metavar": "TIME"}
 
@@ -65,6 +66,13 @@ _OPTIONS: dict[str, Any] = {
     ],
     "keep_us": Annotated[
         int | None, _tracking("--keep", help="Keep someone who is lost or stops: 5s.", **_TIME)
+    ],
+    "kinematics": Annotated[
+        bool | None, _bodies("--kinematics", help="Track, and add cadence, limb speeds and falls.")
+    ],
+    "focal_px": Annotated[
+        float | None,
+        _bodies("--focal", metavar="PIXELS", help="The lens. By default 1.3 sensor heights."),
     ],
     "fuse": Annotated[bool | None, _fusion("--fuse", help="Join the boxes found in grey frames.")],
     "frames": Annotated[

@@ -17,6 +17,7 @@ from footfall.events.labels.classes import main_classes
 from footfall.report.digest import Gallery, Moment, Reason, Timeline
 from footfall.report.figures import figure_rows, what_was_scored
 from footfall.report.mistakes import mistakes_in
+from footfall.report.overlay import strokes
 from footfall.report.pictures import to_png
 from footfall.report.settings import setting_rows
 from footfall.report.windows import Described, described
@@ -159,6 +160,7 @@ class Contents:
                 *box[:4],
                 box.score if abs(box.score - least) < 1e-3 else round(box.score, 3),
                 *box[5:7],
+                *([box.body.distance_m, strokes(box.body)] if box.body else ()),
             )
             for box in result.boxes or ()
             if box.score >= min(_LEAST_SHOWN_SCORE, least)

@@ -13,6 +13,9 @@ _NAMES = {
     "false_boxes_per_window": "False boxes per window",
     "false_alarm_rate": "False alarms per empty window",
     "idf1": "IDF1",
+    "right_keypoints": "Keypoints within 0.1 heights",
+    "outline_iou": "Mean outline IoU",
+    "distance_error": "Median distance error",
 }
 _COUNTS = {
     "id_switches": "Id switches",

@@ -92,7 +92,7 @@ class Monitor:
             self._frame = {
                 "number": repr(now_s),
                 "t_end_us": self._drawn.t_end_us,
-                "boxes": self._drawn.boxes,
+                "boxes": [box[:7] for box in self._drawn.boxes or ()],
                 "png": to_png(paint()),
             }
             cost_s = time.thread_time() - began_s

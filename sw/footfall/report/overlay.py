@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from footfall.events.arrays import Size
+from footfall.events.labels.bodies import BONES
 from footfall.report.pictures import SHADES, Picture
-from footfall.vision.results import Result
+from footfall.vision.results import Body, Point, Result
 
 _PAPER, _WHITE, _LILAC = (16, 20, 28), (235, 238, 242), (217, 160, 255)
 _OFF, _ON = (64, 140, 255), (240, 244, 250)
@@ -48,7 +49,15 @@ def overlaid(
     for box in result.boxes or ():
         x, y, colour = box.x * scale, box.y * scale, FIRST_BOX + (box.track_id or 0) % len(_BOXES)
         draw.rectangle([x, y, x + box.w * scale, y + box.h * scale], outline=colour, width=2)
-        words = box.class_name, box.track_id is not None and f"#{box.track_id}", f"{box.score:.2f}"
+        words = [
+            box.class_name,
+            box.track_id is not None and f"#{box.track_id}",
+            f"{box.score:.2f}",
+        ]
+        if box.body:
+            for stroke in strokes(box.body):
+                draw.line([(scale * u, scale * v) for u, v in stroke], fill=colour, width=2)
+            words += [f"{box.body.distance_m:.1f} m", box.body.fall and "fall"]
         tags.append((" ".join(filter(None, words)), x, y - _TAG_HEIGHT, colour))  # type: ignore[arg-type]
     if result.anomaly and result.anomaly.score > 1:
         for x, y, w, h, _ in np.multiply(result.anomaly.cuboids, scale).tolist():
@@ -60,6 +69,12 @@ def overlaid(
     pixels = np.array(page)
     _place_tags(pixels, tags)
     return pixels
+
+
+def strokes(body: Body) -> list[Sequence[Point]]:
+    """The lines that draw a body: its outline, and a stick figure."""
+    bones = [[body.keypoints[end] for end in bone] for bone in BONES]
+    return [body.outline + body.outline[:1], *bones]
 
 
 def _draw_line(draw: ImageDraw.ImageDraw, x1: float, y1: float, x2: float, y2: float) -> Any:

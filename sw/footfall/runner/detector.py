@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +14,7 @@ from footfall.events.errors import InputError
 from footfall.golden.boxes import find_boxes
 from footfall.golden.presence import decide
 from footfall.runner.device import BackendName
+from footfall.spec.body import body_output
 from footfall.spec.graph import Graph
 from footfall.spec.heads import BoxHead, Decision, Head, PresenceHead
 from footfall.spec.model import Model
@@ -20,6 +22,7 @@ from footfall.spec.network import Network, Tensors
 from footfall.spec.window import Window
 from footfall.spec.wire.first_identities import KEPT_HEADS, first_identity
 from footfall.spec.wire.packets import Found, Kind, Packet
+from footfall.vision.results import Result
 
 
 class Detector:
@@ -37,6 +40,7 @@ class Detector:
         self._shape: tuple[int, ...] = ()
         self._makers: dict[int, Model | Head] = {}
         self._state: Tensors | None = None
+        self._body_output = body_output(model)
 
     def find(self, window: Window) -> Found:
         """The chip's integers for the next frame. One from a packet may be of any grid."""
@@ -48,11 +52,22 @@ class Detector:
         head, grid = self._moved.head, self._moved.front_end.grid
         state = None if window.restarts else self._state
         outputs, self._state = self._network.step(_resampled(frame, grid), state)
+        self._outputs = outputs
         if isinstance(head, BoxHead):
             return find_boxes(outputs, head, grid, window.view, self.min_logit)
         if isinstance(head, PresenceHead):
             return decide(outputs[0], self.min_logit, head)
         return outputs
+
+    def with_bodies(self, result: Result, window: Window, focal_px: float | None) -> Result:
+        """The result of the latest `find`, with its people's bodies if the model gives them."""
+        if (number := self._body_output) is None or not result.boxes:
+            return result
+        from footfall.vision.bodies.decoding import with_bodies
+
+        values = self._outputs[number] * self._moved.graph.outputs[number].scales
+        grid = self._moved.front_end.grid
+        return replace(result, boxes=with_bodies(result.boxes, values, grid, window.view, focal_px))
 
     def maker(self, packet: Packet, name: str) -> Model | Head:
         """Raises `InputError` for a packet of another model."""

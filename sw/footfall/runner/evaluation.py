@@ -4,17 +4,22 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from footfall.events.datasets import Labelled
 from footfall.events.errors import InputError
 from footfall.events.labels.annotations import BoxFile
+from footfall.events.labels.bodies import read_bodies
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.run import EventRun
 from footfall.runner.scoring import LEAST_SCORE, Scoring
 from footfall.runner.tracking import lines_in, tracked
 from footfall.system.progress import Progress
 from footfall.vision.detections import find_detections, read_detections
+from footfall.vision.metrics.bodies import LEAST_HEIGHT, BodyTally
 from footfall.vision.metrics.scores import pair_score
 from footfall.vision.metrics.tally import Tally, TrackTally
 from footfall.vision.results import Result
@@ -54,6 +59,7 @@ class Scored(NamedTuple):
     passed_over: tuple[str, ...]
     has_tracks: bool
     untracked: str | None
+    bodies: BodyTally | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,9 @@ class ScoreJob:
             results, has_tracks = _given_results(item, run)
         else:
             results = run.results()
+        bodies = None
+        if pipeline.gives_bodies and (known := _body_labels(item, run)) is not None:
+            results = (bodies := BodyTally()).watch(results, known, pipeline.min_score)
         # A file with no box at all may be a tracker's, and its misses count as such.
         may_track = has_tracks or isinstance(item, Detected)
         can_compare = labels.has_ids or not len(labels.boxes)
@@ -82,7 +91,20 @@ class ScoreJob:
         pairs = self.scoring.each_pair(item, results, run.settings)
         tally = Tally.of(pairs, presence=not pipeline.gives_boxes, tracks=tracks)
         cause = tracks.fault if tracks else "its labels have no track ids"
-        yield Scored(tally, labels.passed_over, has_tracks, cause and f"{item.path}: {cause}")
+        cause = cause and f"{item.path}: {cause}"
+        yield Scored(tally, labels.passed_over, has_tracks, cause, bodies)
+
+
+def _body_labels(item: Labelled, run: EventRun) -> NDArray[Any] | None:
+    """Those of the people who are targets, and tall enough in the view."""
+    paths = [path for path in item.files if path.name.endswith("_bodies.npy") and path.exists()]
+    if not paths:
+        return None
+    bodies, view = read_bodies(paths[0]), run.settings.view
+    targets = set(item.boxes[["t", "track_id"]].tolist())
+    wanted = np.array([key in targets for key in bodies[["t", "track_id"]].tolist()], bool)
+    up = 2 if view.transpose else 3
+    return bodies[wanted & (bodies["box"][:, up] >= LEAST_HEIGHT * view.roi[up])]
 
 
 def _given_results(item: Detected, run: EventRun) -> tuple[Iterator[Result], bool]:

@@ -12,6 +12,7 @@ from footfall.runner.inputs import input_files
 from footfall.runner.models import ModelLike, load_model
 from footfall.runner.options import DEFAULTS, Options
 from footfall.runner.stages import NO_STAGES, Stages
+from footfall.spec.body import body_output
 from footfall.spec.encodings import Grey
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.heads import PERSON, BoxHead
@@ -73,6 +74,11 @@ class Pipeline:
                 f"The model {model.name} gives no boxes, which tracking, fusion and "
                 "baselines need. Use a detector, such as --model yolo."
             )
+        if (stages.kinematics or stages.focal_px) and not self.gives_bodies:
+            raise InputError(
+                "--kinematics and --focal need a model from `footfall train body`, with its "
+                "network on the host, and no --fuse or --baseline."
+            )
         if self.device.design == "counter":
             self.check_fits_counter()
         if stages.baseline and self.device.on_chip:
@@ -108,6 +114,13 @@ class Pipeline:
     @property
     def gives_boxes(self) -> bool:
         return isinstance(self.model.head, BoxHead)
+
+    @property
+    def gives_bodies(self) -> bool:
+        """A chip's packets carry boxes alone."""
+        on_host = not self.device.on_chip or self.design == "frontend"
+        own_boxes = not (self.baseline or self.stages.fuses)
+        return on_host and own_boxes and body_output(self.model) is not None
 
     @property
     def classes(self) -> tuple[str, ...]:

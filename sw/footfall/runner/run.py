@@ -72,7 +72,8 @@ class Run(ABC):
         head = self.pipeline.model.head
         for window in frames:
             times, found = (window.t_start_us, window.t_end_us), self.detector.find(window)
-            yield Result.of(self.name, *times, found, head, dropped=window.dropped)
+            result = Result.of(self.name, *times, found, head, dropped=window.dropped)
+            yield self.detector.with_bodies(result, window, self.pipeline.stages.focal_px)
 
     def _results_of_packets(self, packets: Iterable[Packet]) -> Iterator[Result]:
         """Run the network on frame packets, or read packets that already hold results."""

@@ -36,6 +36,9 @@ class Stages:
 
     `baseline` is a shipped baseline's name, or a file that `fit_baseline` wrote. `anomalies` is a
     file that `learn_normal` wrote, and gives each result an `anomaly`.
+
+    For a model that gives bodies, `focal_px` is the lens's focal length in pixels, by default 1.3
+    times the sensor's height. `kinematics` tracks them, and adds their cadence, limbs and falls.
     """
 
     track: bool = False
@@ -51,10 +54,14 @@ class Stages:
     frame_tolerance_us: int = 50_000
     baseline: str | os.PathLike[str] | None = None
     anomalies: str | os.PathLike[str] | None = None
+    focal_px: float | None = None
+    kinematics: bool = False
 
     def __post_init__(self) -> None:
         if self.motion not in (None, "velocity", "turn", "strong"):
             raise InputError(f"--motion takes velocity, turn or strong, not {self.motion}.")
+        if not (self.focal_px is None or 1 <= self.focal_px <= 1e6):
+            raise InputError(f"--focal takes the focal length in pixels, not {self.focal_px}.")
         if min(self.keep_us or 0, self.frame_tolerance_us) < 0:
             raise InputError("--keep and --frame-tolerance take a time of 0 or more.")
         if any(len(line) != 4 or line[:2] == line[2:] for line in map(list, self.count_lines)):
@@ -76,7 +83,8 @@ class Stages:
     @property
     def tracks(self) -> bool:
         """Any option of the tracker asks for it."""
-        return bool(self.track or len(self.count_lines) or self.motion) or self.keep_us is not None
+        asked = self.track or len(self.count_lines) or self.motion or self.kinematics
+        return bool(asked) or self.keep_us is not None
 
     @property
     def fuses(self) -> bool:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, tee
 
 from footfall.events.arrays import Events
 from footfall.events.errors import InputError
@@ -72,6 +72,8 @@ def tracked(
 ) -> Iterator[Result]:
     """One recording's results with tracks in place of boxes. `chunks` gives its events, if any."""
     stages, least = pipeline.stages, pipeline.min_score
+    if pipeline.gives_bodies:
+        results, detected = tee(results)
     if stages.motion:
         from footfall.vision.tracking.kalman.tracker import KalmanTracker, track
 
@@ -96,6 +98,10 @@ def tracked(
             min_score=least,
         )
         results = (replace(result, boxes=tracker.feed(result)) for result in results)
+    if pipeline.gives_bodies:
+        from footfall.runner.bodies import tracked_bodies
+
+        results = tracked_bodies(results, detected, view, kinematics=stages.kinematics)
     lines = lines_in(view, pipeline)
     counted = count_crossings(results, lines, main_classes(pipeline.classes))
     return _noting_totals(counted, pipeline) if lines else iter(results)

@@ -1,4 +1,4 @@
-"""From boxes on the upright picture of a view back to the sensor's pixels."""
+"""Between the upright picture of a view and the sensor's pixels."""
 
 import numpy as np
 
@@ -15,3 +15,15 @@ def to_sensor(boxes: Boxes, view: View) -> list[Detection]:
     low, high = corners * view.roi[2:] + view.roi[:2]
     rows = np.c_[low.round(1), (high - low).round(1), np.minimum(boxes[:, 4], 1)].tolist()
     return [Detection(*row) for row in rows if row[2] > 0 and row[3] > 0]
+
+
+def to_upright(points: Boxes, view: View) -> Boxes:
+    """Rows of x and y on the sensor, as pixels from the top left of the upright picture."""
+    inside = points - view.roi[:2]
+    inside = np.where([view.mirror_x, view.mirror_y], view.roi[2:] - inside, inside)
+    return inside[..., ::-1] if view.transpose else inside
+
+
+def from_upright(points: Boxes, view: View) -> Boxes:
+    inside = points[..., ::-1] if view.transpose else points
+    return np.where([view.mirror_x, view.mirror_y], view.roi[2:] - inside, inside) + view.roi[:2]

@@ -182,7 +182,7 @@ def _json_lines(path: Path) -> dict[str, _JsonLines]:
                     "Give each window one line."
                 )
             picture = stamps[result.t_end_us] = len(stamps)
-            for x, y, w, h, score, track_id, name in result.boxes:
+            for x, y, w, h, score, track_id, name, _ in result.boxes:
                 kind = classes.setdefault(name or "person", len(classes))
                 rows.add(
                     picture,

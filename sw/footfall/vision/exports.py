@@ -12,10 +12,11 @@ import numpy as np
 
 from footfall.events.arrays import LABEL
 from footfall.events.errors import InputError
+from footfall.events.labels.bodies import BONES, KEYPOINTS
 from footfall.events.labels.guard import check_no_label_place, check_not_labels
 from footfall.events.labels.layouts import base_name
 from footfall.system.output import until_failure, whole_file
-from footfall.vision.results import Detection, Result
+from footfall.vision.results import Body, Detection, Result
 
 Format = Literal["coco", "mot", "prophesee"]
 
@@ -116,7 +117,7 @@ def _boxes(result: Result) -> tuple[Detection, ...]:
 def _write_coco(results: Iterable[Result], path: Path, numbers: _Numbers) -> None:
     with path.open("w") as file, TemporaryFile("w+") as annotations:
         file.write('{"info": {},\n"images": [')
-        count = 0
+        count, bodies = 0, False
         for image_id, result in enumerate(results, 1):
             image = {
                 "id": image_id,
@@ -127,17 +128,31 @@ def _write_coco(results: Iterable[Result], path: Path, numbers: _Numbers) -> Non
             }
             file.write(("\n" if image_id == 1 else ",\n") + json.dumps(image))
             for box in _boxes(result):
-                count += 1
+                count, bodies = count + 1, bodies or bool(box.body)
                 note: dict[str, Any] = {"id": count, "image_id": image_id}
                 note |= {"category_id": numbers.of(box) + 1, "bbox": box[:4], "area": box.w * box.h}
                 note |= {"iscrowd": 0, "score": box.score}
                 note |= {} if box.track_id is None else {"track_id": box.track_id}
+                note |= _coco_body(box.body) if box.body else {}
                 annotations.write(("\n" if count == 1 else ",\n") + json.dumps(note))
         file.write('],\n"annotations": [')
         annotations.seek(0)
         shutil.copyfileobj(annotations, file)
         kinds = [{"id": n, "name": name} for n, name in enumerate(numbers.names or ["person"], 1)]
+        if bodies:
+            skeleton = [[KEYPOINTS.index(end) + 1 for end in bone] for bone in BONES]
+            kinds = [kind | {"keypoints": KEYPOINTS, "skeleton": skeleton} for kind in kinds]
         file.write(f'],\n"categories": {json.dumps(kinds)}}}\n')
+
+
+def _coco_body(body: Body) -> dict[str, Any]:
+    """A keypoint's flag of 1 says that it is given, and not that it can be seen."""
+    return {
+        "keypoints": [value for x, y in body.keypoints.values() for value in (x, y, 1)],
+        "num_keypoints": len(body.keypoints),
+        "segmentation": [[value for point in body.outline for value in point]] * bool(body.outline),
+        "distance_m": body.distance_m,
+    }
 
 
 def _write_mot(

@@ -13,11 +13,29 @@ from footfall.spec.heads import BoxHead, Decision, Head, RawHead
 from footfall.spec.lines import Line
 from footfall.spec.wire.packets import Found
 
+Point = tuple[float, float]
+
+
+class Body(NamedTuple):
+    """A person's keypoints by name and the polygon around them, in sensor pixels.
+
+    The fields that have a default are those of `Stages(kinematics=True)`. `fall` is set in the one
+    window in which a fall is noticed.
+    """
+
+    keypoints: dict[str, Point]
+    outline: tuple[Point, ...]
+    distance_m: float
+    steps_per_minute: float | None = None
+    limb_rad_s: dict[str, float] | None = None
+    fall: bool | None = None
+
 
 class Detection(NamedTuple):
     """A box in sensor pixels from the top-left corner, with a score from 0 to 1.
 
-    It has a `class_name` only where its model has several classes.
+    It has a `class_name` only where its model has several classes, and a `body` only where its
+    model gives those.
     """
 
     x: float
@@ -27,10 +45,11 @@ class Detection(NamedTuple):
     score: float
     track_id: int | None = None
     class_name: str | None = None
+    body: Body | None = None
 
 
 _KEYS = ("x", "y", "w", "h", "score", "track_id", "class")
-"""What JSON calls the fields of a `Detection`."""
+"""What JSON calls the fields of a `Detection`. Those of its `body` follow them."""
 
 
 class Cuboid(NamedTuple):
@@ -106,10 +125,7 @@ class Result:
             "t_end_us": self.t_end_us,
         }
         if self.boxes is not None:
-            line["boxes"] = [
-                {key: value for key, value in zip(_KEYS, box, strict=True) if value is not None}
-                for box in self.boxes
-            ]
+            line["boxes"] = list(map(_box_fields, self.boxes))
         elif self.outputs is not None:
             line["outputs"] = self.outputs
         else:
@@ -144,9 +160,24 @@ class Result:
         return cls(*window, boxes, crossings=crossings, **more)
 
 
+def _box_fields(box: Detection) -> dict[str, Any]:
+    fields = {key: value for key, value in zip(_KEYS, box, strict=False) if value is not None}
+    if box.body:
+        fields |= {key: value for key, value in box.body._asdict().items() if value is not None}
+    return fields
+
+
+def _body(box: dict[str, Any]) -> Body | None:
+    if not {"keypoints", "outline", "distance_m"} <= box.keys():
+        return None
+    keypoints = {name: (x, y) for name, (x, y) in dict(box["keypoints"]).items()}
+    outline = tuple((x, y) for x, y in box["outline"])
+    return Body(keypoints, outline, box["distance_m"], *map(box.get, Body._fields[3:]))
+
+
 def _detection(box: dict[str, Any]) -> Detection:
     x, y, w, h, score = (float(box[key]) for key in ("x", "y", "w", "h", "score"))
-    return Detection(x, y, w, h, score, box.get("track_id"), box.get("class"))
+    return Detection(x, y, w, h, score, box.get("track_id"), box.get("class"), _body(box))
 
 
 def read_results(path: Path) -> Iterator[Result]:

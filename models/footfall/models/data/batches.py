@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Size
+from footfall.models.data.bodies import WHOLE, mirrored
 from footfall.models.data.clips import HIDDEN, LEAST_VISIBLE
 from footfall.models.data.pool import Pool, Span
 from footfall.scenes.labelling import Recognition
@@ -83,7 +84,11 @@ class _Augmentation(NamedTuple):
         low, high = ((edge - self.corner).clip(0, self.size) for edge in (low, high))
         visible = (high - low).prod(1)
         evidence = np.where(visible < area * LEAST_VISIBLE, HIDDEN, boxes[:, 4])
-        return (np.column_stack([low, high, evidence]) * (visible > 0)[:, None]).astype(np.float32)
+        rows = (np.column_stack([low, high, evidence]) * (visible > 0)[:, None]).astype(np.float32)
+        if boxes.shape[1] == rows.shape[1]:
+            return rows
+        bodies = mirrored(boxes[:, 5:]) if self.flip[0] else boxes[:, 5:]
+        return np.hstack([rows, np.where((visible < WHOLE * area)[:, None], np.nan, bodies)])
 
 
 class Batches:

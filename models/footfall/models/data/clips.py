@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
 from footfall.golden.front_end.chain import windows
+from footfall.models.data.bodies import WHOLE
 from footfall.scenes.labelling import Support
 from footfall.scenes.noise import add_noise, haze
 from footfall.scenes.rng import Rng
+from footfall.spec.body import CHANNELS
 from footfall.spec.encodings import COUNTER_BITS
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
@@ -32,6 +34,7 @@ class Clip(NamedTuple):
 
     Each has `MAX_BOXES` rows of left, top, right and bottom in cells, and the evidence for that
     person in that frame (see `scenes.labelling`). A person keeps their row. Unused rows are zero.
+    For a network that gives bodies, a row goes on with the person's `body_targets`.
     """
 
     frames: NDArray[np.uint8]
@@ -49,6 +52,8 @@ class Moment(NamedTuple):
     grey: NDArray[np.uint8] | None = None
     support: Mapping[int, Support] | None = None
     """By track, where the simulator knows it. Otherwise a box's evidence is the cells that fire."""
+    bodies: Mapping[int, NDArray[np.float32]] | None = None
+    """For a network that gives bodies, the `body_targets` of each track that has any."""
 
 
 class _Sensing(NamedTuple):
@@ -135,7 +140,8 @@ def _clip(
     # Windows start at the first event.
     for window in windows([_ORIGIN, events], front_end, settings):
         frames[window.t_start_us // settings.window_us] = window.frame
-    boxes = np.zeros((len(moments), MAX_BOXES, 5), np.float32)
+    width = 5 if moments[0].bodies is None else 5 + CHANNELS
+    boxes = np.zeros((len(moments), MAX_BOXES, width), np.float32)
     slots: dict[int, int] = {}
     for moment, frame, rows in zip(moments, frames, boxes, strict=True):
         if moment.grey is not None:
@@ -147,7 +153,7 @@ def _clip(
                 # One region covers those without a row, lest they pass for background.
                 slot, other = MAX_BOXES - 1, rows[-1] if rows[-1].any() else row
                 row = (*np.minimum(row[:2], other[:2]), *np.maximum(row[2:4], other[2:4]), HIDDEN)
-            rows[slot] = row
+            rows[slot] = (*row, *[np.nan] * (width - len(row)))
     return Clip(frames, boxes)
 
 
@@ -173,6 +179,9 @@ def _rows(
                 noise += sensing.noise_hz * w * h * moment.window_us / 1e6
                 support = Support(own, noise, clutter)
                 evidence = min(evidence, support.evidence(h / moment.size.height, w / h))
-            clear &= (right - left) * (bottom - top) >= LEAST_VISIBLE * w * across * h * down
-            rows.append((track, (left, top, right, bottom, evidence if clear else HIDDEN)))
+            area = (right - left) * (bottom - top)
+            clear &= area >= LEAST_VISIBLE * w * across * h * down
+            whole = area >= WHOLE * w * across * h * down
+            body = moment.bodies.get(track, ()) if moment.bodies and whole else ()
+            rows.append((track, (left, top, right, bottom, evidence if clear else HIDDEN, *body)))
     return rows

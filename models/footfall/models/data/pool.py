@@ -65,7 +65,7 @@ class Pool:
                 database.execute("INSERT INTO clips VALUES (?, ?, ?, ?)", (*span, kind, self.lots))
                 for frame, boxes in zip(clip.frames.transpose(0, 2, 3, 1), clip.boxes, strict=True):
                     cells = zlib_ng.compress(frame.tobytes(), 2)
-                    row = self.added, cells, boxes.tobytes()
+                    row = self.added, cells, _packed(boxes)
                     database.execute("INSERT INTO frames VALUES (?, ?, ?)", row)
                     self.added += 1
                 self.spans[kind].append(span)
@@ -85,10 +85,22 @@ class Pool:
         """Each frame's cells, for `unpack`, and its boxes."""
         query = "SELECT cells, boxes FROM frames WHERE number >= ? AND number < ? ORDER BY number"
         rows = self._database.execute(query, (span.first, span.first + span.length))
-        return [
-            (cells, np.frombuffer(boxes, np.float32).reshape(MAX_BOXES, 5)) for cells, boxes in rows
-        ]
+        return [(cells, _unpacked(boxes)) for cells, boxes in rows]
 
     def unpack(self, cells: bytes) -> NDArray[np.uint8]:
         """A frame, as `(height, width, channels)`."""
         return np.frombuffer(zlib_ng.decompress(cells), np.uint8).reshape(self.shape)
+
+
+def _packed(rows: NDArray[np.float32]) -> bytes:
+    """The boxes, and then any bodies, which uncompressed would outweigh the frame."""
+    bodies = rows[:, 5:].tobytes()
+    return rows[:, :5].tobytes() + (bodies and zlib_ng.compress(bodies, 2))
+
+
+def _unpacked(data: bytes) -> NDArray[np.float32]:
+    boxes = np.frombuffer(data, np.float32, MAX_BOXES * 5).reshape(MAX_BOXES, 5)
+    if len(data) == boxes.nbytes:
+        return boxes
+    bodies = np.frombuffer(zlib_ng.decompress(data[boxes.nbytes :]), np.float32)
+    return np.hstack([boxes, bodies.reshape(MAX_BOXES, -1)])

@@ -10,6 +10,7 @@ import numpy as np
 from footfall.events.arrays import LABEL, Events
 from footfall.events.datasets import Labelled
 from footfall.events.errors import InputError
+from footfall.models.data.bodies import body_targets
 from footfall.models.data.clips import Clip, Moment, plain_clip, varied_clip
 from footfall.models.data.recorded import labelled_runs
 from footfall.models.recipe import Recipe
@@ -108,13 +109,17 @@ class Source:
             # Some scenes go without a grey frame, as windows do when a camera misses one.
             light=Rng(seed).weighted(_LIGHTS) if self._grey else None,
             cells=max(grid.width * grid.height, 12_000),
+            bodies=self._bodies,
         )
         moments = []
         for take in takes:
             t, x, y, p = (getattr(take.events, name) for name in "txyp")
             events = Events(t - (take.t_end_us - window_us), x, y, p)
             labels = take.boxes, take.ignore, take.grey, take.support
-            moments.append(Moment(events, take.size, window_us, *labels))
+            bodies = None
+            if take.bodies is not None:
+                bodies = {int(body["track_id"]): body_targets(body) for body in take.bodies}
+            moments.append(Moment(events, take.size, window_us, *labels, bodies))
         return moments
 
     def _noise(self, rng: Rng) -> Clip:
@@ -133,6 +138,10 @@ class Source:
         return (self.assets or Assets.procedural()).split()
 
     @property
+    def _bodies(self) -> bool:
+        return bool(self.recipe.branches and self.recipe.branches.body)
+
+    @property
     def _grey(self) -> bool:
         return isinstance(self.recipe.front_end.encoding.parts[-1], Grey)
 
@@ -148,7 +157,9 @@ class Source:
         window_us = self.recipe.front_end.window_us
         for _ in range(100 * least):
             labelled = rng.choice(recordings)
-            runs += labelled_runs(labelled, window_us, most, rng, length=length, grey=self._grey)
+            found = labelled_runs(labelled, window_us, most, rng, length=length, grey=self._grey)
+            unknown: dict | None = {} if self._bodies else None
+            runs += ([moment._replace(bodies=unknown) for moment in run] for run in found)
             if sum(map(len, runs)) >= least:
                 return runs
         if least and not runs:

@@ -48,7 +48,8 @@ def integers(
             outputs = network(window.to(device).float(), *state)
             if state:
                 outputs, state = outputs
-            scaled = (each.cpu() * gains[:, None, None] for each in tensors_in(outputs))
+            scales = tensors_in(outputs)[: len(head.strides) if isinstance(head, BoxHead) else 1]
+            scaled = (each.cpu() * gains[:, None, None] for each in scales)
             steps.append([each.round().int().numpy() for each in scaled])
         found += ([each[clip] for each in step] for clip in range(len(clips)) for step in steps)
     network.train(was_training)

@@ -1,6 +1,7 @@
 """A recipe's network with several scales, cells or attention, in either stage of training."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -10,17 +11,27 @@ from torch.nn import functional
 from footfall.events.arrays import Size
 from footfall.models.learning.optimiser import Trained
 from footfall.models.networks.branches import Branches
-from footfall.models.networks.cells import Attention, ConvLstm, Plain, Reusing, Spiking, linear
+from footfall.models.networks.cells import (
+    Attention,
+    ConvLstm,
+    Plain,
+    Reusing,
+    Spiking,
+    activated,
+    linear,
+)
 from footfall.models.networks.draft import DraftNetwork
 from footfall.models.networks.quantised import QuantisedNetwork
+from footfall.spec.body import CHANNELS
 
 _CELLS = {"lstm": ConvLstm, "lif": Spiking}
 
 
 class BranchedNetwork(nn.Module):
-    """Gives a map of boxes for each scale. It starts as a draft, whose state is always zero.
+    """Gives a map of boxes for each scale, and then any map of bodies.
 
-    While the quantised network trains, its forecasts of the next window's boxes follow the others.
+    It starts as a draft, whose state is always zero. While the quantised network trains, its
+    forecasts of the next window's boxes follow the other outputs.
     """
 
     def __init__(self, branches: Branches, channels: int, head_shift: int) -> None:
@@ -39,6 +50,15 @@ class BranchedNetwork(nn.Module):
             nn.ModuleList(linear(branches.head, width, head_shift) for width in widths * wanted)
             for wanted in (True, branches.forecast)
         )
+        self.body = nn.Sequential()
+        channels += branches.layers[branches.fine].block.channels
+        for block in branches.body:
+            self.body.append(activated(block, channels))
+            channels = block.channels
+        if branches.body:
+            self.body.append(
+                linear(replace(branches.head, channels=CHANNELS), channels, head_shift)
+            )
 
     def forward(self, x: Tensor, *state: Tensor) -> Any:
         branches = self.branches
@@ -60,6 +80,10 @@ class BranchedNetwork(nn.Module):
             maps.append(x)
         scales = [maps[number] for number in branches.outputs]
         outputs = [head(scale) for head, scale in zip(self.heads, scales, strict=True)]
+        if branches.body:
+            fine = maps[branches.fine]
+            deep = functional.interpolate(x, size=fine.shape[2:]) if fine is not x else x
+            outputs.append(self.body(torch.cat([fine, deep], 1)))
         if self.training and state:
             outputs += [head(scale) for head, scale in zip(self.forecasts, scales, strict=False)]
         return (tuple(outputs), tuple(new)) if state else tuple(outputs)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from footfall.events.errors import InputError
 from footfall.models.networks.architecture import Block
 
-_SETTINGS = ("sparse", "forecast")
+_SETTINGS = ("sparse", "forecast", "body")
 _PARTS = ("cell", "output", "shallow", "attend", "reuse")
 
 
@@ -49,6 +49,8 @@ class Branches:
     head: Block
     sparse: bool = False
     forecast: bool = False
+    body: tuple[Block, ...] = ()
+    """The layers that lead to the map of `spec.body`."""
 
     def __post_init__(self) -> None:
         _check_switches(self)
@@ -71,6 +73,11 @@ class Branches:
     def strides(self) -> list[int]:
         """The cells between the positions of each layer's output."""
         return list(accumulate((layer.block.stride for layer in self.layers), mul))
+
+    @property
+    def fine(self) -> int:
+        """The layer that `body` reads beside the last: the deepest of a stride up to 8."""
+        return max(n for n, stride in enumerate(self.strides) if stride <= 8)
 
     @property
     def outputs(self) -> list[int]:
@@ -99,7 +106,15 @@ def read_branches(network: dict[str, Any], blocks: tuple[Block, ...]) -> Branche
         for block, layer in zip(blocks, network["layers"], strict=False)
     )
     settings = {name: network[name] for name in _SETTINGS if name in network}
+    if "body" in settings:
+        settings["body"] = tuple(_body_block(blocks[-1], **layer) for layer in settings["body"])
     return Branches(layers=layers, head=blocks[-1], **settings)
+
+
+def _body_block(head: Block, *, channels: int) -> Block:
+    if not isinstance(channels, int) or not 1 <= channels <= 1024:
+        raise InputError(f"a layer's channels takes 1 to 1024, not {channels!r}")
+    return Block(channels=channels, weight_bits=head.weight_bits)
 
 
 def _check_switches(settings: Any) -> None:

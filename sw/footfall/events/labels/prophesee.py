@@ -20,7 +20,8 @@ _ROWS_TO_JUDGE = 4096
 class PropheseeFile(BoxFile):
     @property
     def files(self) -> list[Path]:
-        return [self.path, self._beside("ignore"), self._beside("windows"), *class_lists(self.path)]
+        beside = map(self._beside, ("ignore", "windows", "bodies"))
+        return [self.path, *beside, *class_lists(self.path)]
 
     def _beside(self, kind: str) -> Path:
         return self.path.with_name(f"{self.path.stem.rpartition('_')[0]}_{kind}.npy")

@@ -224,6 +224,7 @@ class Scene {
     for (const { box, kind, text } of [...labels, ...boxes]) {
       const at = this.rectangle(box), dashes = { label: "7 4", missed: "7 4", ignore: "2 4" }[kind];
       this.shape("rect", { ...at, class: kind }, INK[kind], dashes);
+      for (const stroke of box[8] ?? []) this.shape("polyline", { points: stroke.map((p) => this.toScreen(p)).join(" "), class: "body" }, INK[kind]);
       if (text) tags.push([text, at.x - 1, at.y - 17, INK[kind]]);
     }
     for (const place of draft ? [...places, draft] : places) tags.unshift(this.place(place));
@@ -274,10 +275,10 @@ class Scene {
   }
 }
 
-// A box is x, y, w, h, score, track id and class.
+// A box is x, y, w, h, score, track id and class, and with a body its distance and the lines that draw it.
 function described(box, kind = "box") {
-  const [, , , , score, id, name] = box;
-  return { box, kind, text: [kind === "wrong" && "false", name, id !== null && `#${id}`, score.toFixed(2)].filter(Boolean).join(" ") };
+  const [, , , , score, id, name, metres] = box;
+  return { box, kind, text: [kind === "wrong" && "false", name, id !== null && `#${id}`, score.toFixed(2), metres && `${metres.toFixed(1)} m`].filter(Boolean).join(" ") };
 }
 
 // A line's or a zone's name and figures. `update` takes the place again, with the scene if it has a view.

@@ -40,7 +40,7 @@ class LineCounter:
     def feed_boxes(self, boxes: Iterable[Detection]) -> tuple[int, int]:
         return self._model.feed(
             Position.of(track_id, x, y, w, h)
-            for x, y, w, h, _, track_id, class_name in boxes
+            for x, y, w, h, _, track_id, class_name, _ in boxes
             if track_id is not None and class_name in self._classes
         )
 

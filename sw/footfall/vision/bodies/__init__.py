@@ -1,0 +1,1 @@
+"""Keypoints, outlines and distances from a network, and what follows from them over time."""

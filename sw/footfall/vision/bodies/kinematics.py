@@ -1,0 +1,160 @@
+"""What a track's keypoints tell over time: its cadence, how fast its limbs turn, and a fall."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from footfall.events.labels.bodies import KEYPOINTS, LIMBS
+from footfall.spec.view import View
+from footfall.vision.coordinates import to_upright
+from footfall.vision.matching import overlaps
+from footfall.vision.results import Body, Detection
+
+Floats = NDArray[np.float64]
+
+HISTORY_S = 3.0
+CADENCE_S = 2.0
+"""A cadence needs so long a track."""
+TURNING_S = 0.13
+"""A limb's angular velocity is the slope of its angle over this time, or over two windows."""
+
+DROP, DROP_S = 0.36, 0.37
+LOW_HEAD, LOW_HIPS = 0.42, 0.27
+"""In a fall the head drops so far and fast, and ends so low with the hips, in standing heights."""
+
+_STEPS_HZ = np.arange(1.0, 3.6, 0.02)
+_HEAD = KEYPOINTS.index("head")
+_HIPS, _ANKLES = (
+    [n for n, name in enumerate(KEYPOINTS) if joint in name] for joint in ("hip", "ankle")
+)
+_UPPER, _LOWER = ([KEYPOINTS.index(ends[end]) for ends in LIMBS.values()] for end in (0, 1))
+_LEAST_IOU = 0.2
+_LEAST_SWING = 0.008
+
+
+def carried_over(tracks: Sequence[Detection], boxes: Sequence[Detection]) -> tuple[Detection, ...]:
+    """Each track with the body of the box that fits it best. A box goes to one track only."""
+    iou = overlaps(*(np.array([b[:4] for b in each]).reshape(-1, 4) for each in (tracks, boxes)))
+    merit, found = (iou >= _LEAST_IOU) * iou * [box.score for box in boxes], list(tracks)
+    while merit.any():
+        track, box = divmod(int(merit.argmax()), len(boxes))
+        found[track] = found[track]._replace(body=boxes[box].body)
+        merit[track], merit[:, box] = 0, 0
+    return tuple(found)
+
+
+@dataclass
+class _History:
+    times: deque[float] = field(default_factory=deque)
+    points: deque[Floats] = field(default_factory=deque)
+    fell_from: float = 0.0
+    """While someone is down, the height in pixels at which their head was."""
+
+
+class Kinematics:
+    """Takes the tracks of one recording's windows in order. It never looks ahead."""
+
+    def __init__(self, view: View) -> None:
+        self._view, self._histories = view, dict[int | None, _History]()
+
+    def feed(self, t_us: int, tracks: Sequence[Detection]) -> tuple[Detection, ...]:
+        now = t_us / 1e6
+        self._histories = {
+            track: each
+            for track, each in self._histories.items()
+            if 0 < now - each.times[-1] < HISTORY_S
+        }
+        seen = {box.track_id for box in tracks if box.body}
+        return tuple(
+            box._replace(body=self._moving(now, box.track_id, box.body, seen)) if box.body else box
+            for box in tracks
+        )
+
+    def _inherited(self, now: float, points: Floats, seen: set[int | None]) -> _History:
+        """The box of someone who falls can change too fast for the tracker, but their feet stay."""
+        for track, history in self._histories.items():
+            if track not in seen and now - history.times[-1] < DROP_S:
+                last = history.points[-1]
+                moved = np.linalg.norm((points - last)[_ANKLES].mean(axis=0))
+                if moved < 0.3 * np.ptp(last, axis=0).max():
+                    return self._histories.pop(track)
+        return _History()
+
+    def _moving(self, now: float, track: int | None, body: Body, seen: set[int | None]) -> Body:
+        latest = to_upright(np.array(list(body.keypoints.values())), self._view)
+        history = self._histories.get(track) or self._inherited(now, latest, seen)
+        self._histories[track] = history
+        history.times.append(now)
+        history.points.append(latest)
+        while history.times[0] < now - HISTORY_S:
+            history.times.popleft()
+            history.points.popleft()
+        times, points = np.array(history.times) - now, np.array(history.points)
+        return body._replace(
+            steps_per_minute=cadence(times, points),
+            limb_rad_s=angular_velocities(times, points),
+            fall=_falls(history, times, points) or None,
+        )
+
+
+def angular_velocities(times: Floats, points: Floats) -> dict[str, float] | None:
+    """In radians a second, anticlockwise in the upright picture. The latest of `times` is 0."""
+    count = max(int(np.count_nonzero(times >= -TURNING_S)), 2)
+    if len(times) < 2 or times[-2] < -2 * TURNING_S:
+        return None
+    bones, times = points[-count:, _LOWER] - points[-count:, _UPPER], times[-count:]
+    angles, times = (
+        np.unwrap(np.arctan2(bones[..., 0], bones[..., 1]), axis=0),
+        times - times.mean(),
+    )
+    return dict(zip(LIMBS, (times @ angles / (times @ times)).round(2).tolist(), strict=True))
+
+
+def cadence(times: Floats, points: Floats) -> float | None:
+    """Steps a minute, from the beat of the gap between the ankles. None unless that is steady.
+
+    With its sign the gap swings once a stride. Where a network has taken the left leg for the right
+    it does not, and the beat of its length has to do, which from some sides is ambiguous.
+    """
+    if times[0] > -CADENCE_S or len(times) < 8 * CADENCE_S:
+        return None
+    height = max(np.median(np.linalg.norm(points[:, _HEAD] - points[:, _ANKLES[0]], axis=1)), 1)
+    gaps = (points[:, _ANKLES[0]] - points[:, _ANKLES[1]]) / height
+    strides = np.exp(-1j * np.pi * np.outer(_STEPS_HZ, times))
+    axis = int(gaps.var(axis=0).argmax())
+    power, spread = _power(strides, gaps[:, axis : axis + 1]), gaps[:, axis].var()
+    if not (power.max() > 0.45 * spread and gaps[:, axis].mean() ** 2 < 2 * spread):
+        lengths = np.abs(gaps)
+        # Seen at a slant, one leg's steps look longer than the other's, so strides show as well.
+        power = _power(strides**2, lengths) + 0.7 * _power(strides, lengths)
+        spread = lengths.var(axis=0).sum()
+    if power.max() < max(0.3 * spread, _LEAST_SWING**2):
+        return None
+    return round(60 * float(_STEPS_HZ[power.argmax()]), 1)
+
+
+def _power(waves: NDArray[np.complex128], values: Floats) -> Floats:
+    """The variance of these columns that each of `waves` explains."""
+    return 2 * (np.abs(waves @ (values - values.mean(axis=0)) / len(values)) ** 2).sum(axis=1)
+
+
+def _falls(history: _History, times: Floats, points: Floats) -> bool:
+    """Whether this is the window in which a fall is noticed. Heights are above the lower ankle."""
+    if len(times) < 4:
+        return False
+    ground = points[:, _ANKLES, 1].max(axis=1)
+    raw = np.c_[ground - points[:, _HEAD, 1], ground - points[:, _HIPS, 1].mean(axis=1)]
+    # One stray window is neither a fall nor a recovery.
+    (heads, hips), times = np.median([raw[:-2], raw[1:-1], raw[2:]], axis=0).T, times[2:]
+    if history.fell_from:
+        history.fell_from *= heads[-1] < 0.7 * history.fell_from
+        return False
+    standing = heads.max()
+    drop = heads[times >= -DROP_S].max() - heads[-1]
+    low = heads[-1] < LOW_HEAD * standing and hips[-1] < LOW_HIPS * standing
+    if low and drop > DROP * standing > 0:
+        history.fell_from = float(standing)
+    return bool(history.fell_from)

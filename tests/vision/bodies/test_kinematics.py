@@ -1,0 +1,83 @@
+"""Kinematics, on the simulator's own keypoints."""
+
+import math
+
+import numpy as np
+import pytest
+
+from benchmarks.bodies import cadence_errors, true_tracks
+from footfall.events.labels.bodies import KEYPOINTS
+from footfall.scenes.assets import Assets
+from footfall.scenes.rendering.stage import Actor
+from footfall.scenes.world import people
+from footfall.spec.view import View
+from footfall.vision.bodies.kinematics import Kinematics, carried_over
+from footfall.vision.results import Body, Detection
+from tests.scenes.test_filming import SIZE, empty_stage
+
+
+def figure(**moved):
+    keypoints = {name: (50.0, 10.0 + 5 * n) for n, name in enumerate(KEYPOINTS)} | moved
+    return Detection(30, 0, 40, 90, 0.9, 1, body=Body(keypoints, (), 5.0))
+
+
+def test_an_angular_velocity_worked_out():
+    # The left knee is at (50, 35), and the shin swings from there to the right and over the top.
+    motion = Kinematics(View.of(SIZE))
+    for n in range(30):
+        ankle = 50 + 20 * math.sin(3 * n * 0.04), 35 + 20 * math.cos(3 * n * 0.04)
+        (box,) = motion.feed(n * 40_000, [figure(left_ankle=ankle)])
+        assert n == 0 or (box.body.limb_rad_s["left_shin"], box.body.limb_rad_s["left_thigh"]) == (
+            3,
+            0,
+        )
+
+
+def test_someone_who_stands_has_no_cadence():
+    motion, rng = Kinematics(View.of(SIZE)), np.random.default_rng(0)
+    for n in range(90):
+        (box,) = motion.feed(n * 40_000, [figure(left_ankle=rng.normal((55, 70), 2))])
+        assert box.body.steps_per_minute is None
+
+
+def test_cadence_from_any_side():
+    assets = Assets.procedural()
+    errors = cadence_errors(assets, assets.groups["walk"][:6] + assets.groups["run"][:2])
+    assert np.abs(errors).max() < 0.1
+
+
+@pytest.mark.parametrize("action", ["fall", "bend", "sit"])
+@pytest.mark.parametrize("rotate", [0, 180])
+def test_only_a_fall_is_noticed_and_only_once(action, rotate):
+    stage = empty_stage()
+    for track in range(1, 5):
+        actor = people.acting(stage, Actor(2 * track - 5, 0, 7, track, track=track), action, 0.5, 1)
+        stage.add(actor, people.dress(stage))
+    motion, fallen = Kinematics(View.of(SIZE, rotate=rotate)), []
+    for t_us, boxes in true_tracks(stage, SIZE, 4.5):
+        if rotate:
+            boxes = [upside_down(box) for box in boxes]
+        fallen += [box.track_id for box in motion.feed(t_us, boxes) if box.body.fall]
+    assert sorted(fallen) == [1, 2, 3, 4] * (action == "fall")
+
+
+def test_a_fall_is_noticed_even_if_the_track_changes_its_id():
+    stage, motion = empty_stage(), Kinematics(View.of(SIZE))
+    stage.add(people.acting(stage, Actor(0, 0, 6, track=1), "fall", 0.5, 1), people.dress(stage))
+    first, falls = None, 0
+    for t_us, (box,) in true_tracks(stage, SIZE, 2):
+        first = first or box
+        falls += bool(motion.feed(t_us, [box._replace(track_id=box.h < first.h / 2)])[0].body.fall)
+    assert falls == 1
+
+
+def upside_down(box):
+    keypoints = {name: np.subtract(SIZE, at) for name, at in box.body.keypoints.items()}
+    return box._replace(body=box.body._replace(keypoints=keypoints))
+
+
+def test_a_box_gives_its_body_to_one_track():
+    box = figure()
+    tracks = [Detection(x, 0, 40, 90, 0.9, n) for n, x in enumerate((40, 32, 200))]
+    assert [track.body for track in carried_over(tracks, [box])] == [None, box.body, None]
+    assert carried_over(tracks, []) == tuple(tracks) and carried_over([], [box]) == ()
