@@ -39,6 +39,7 @@ _BY_MAGIC = {
 }
 _PACKERS = ("zip", "gzip", "bzip2", "xz", "zstd")
 _MODULES = {"table": "text.table", "aedat2": "aedat.v2", "aedat3": "aedat.v3", "aedat4": "aedat.v4"}
+_PACKET_START = re.compile(rb"~+[\x10-\x1f]")
 _HDF5_MAGIC, _HDF5_OFFSETS = b"\x89HDF", (0, 512, 1024, 2048)
 _TABLES = (".csv", ".tsv", ".txt")
 _VIDEOS = (".mp4", ".avi", ".mov", ".mkv", ".webm")
@@ -203,7 +204,7 @@ def _format_of(head: bytes, suffix: str, options: ReadOptions) -> str:
         return "nmnist"
     if suffix == ".raw" or (suffix != PACKET_SUFFIX and _format("raw").guess_format(head)):
         return "raw"
-    if suffix == PACKET_SUFFIX or (head.startswith(b"~") and suffix != ".bin"):
+    if suffix == PACKET_SUFFIX or _PACKET_START.match(head):
         raise InputError(
             "this looks like a packet file, which holds no events. `detect`, `decode` and "
             f"`report` take one whose name ends in {PACKET_SUFFIX}."
