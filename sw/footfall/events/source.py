@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from footfall.events.arrays import Events, Size
 
-CHUNK_EVENTS = 1 << 15
-"""A chunk of this many events, and the words that it came from, fit a 1 MB L2 cache."""
+CHUNK_EVENTS = 1 << 17
+"""Smaller chunks lose more in Python than they gain in the processor's cache."""
 
 GreyFrame = tuple[int, NDArray[np.uint8]]
 """A time in microseconds and a `(height, width)` picture."""

@@ -96,7 +96,7 @@ def open_hdf5(path: Path, options: ReadOptions) -> Source:
 
     def blocks(reading: Reading) -> Iterator[Columns]:
         with _opened(path) as (file, cut):
-            reading.damage.cut_short, rows = cut, 8 * reading.chunk_events
+            reading.damage.cut_short, rows = cut, 2 * reading.chunk_events
             yield from _slices([file[name] for name in names_in_file], cut, rows, reading)
 
     options = replace(options, columns=None) if members else options

@@ -121,7 +121,7 @@ class Table:
     def blocks(self, streams: list[Readable], reading: Reading) -> Iterator[Columns]:
         """From one stream, or if `by_column` from one at the start of each column."""
         width = 1 if self.by_column else self.width
-        step = 4 * reading.chunk_events
+        step = reading.chunk_events
         for start in range(0, self.rows, step):
             wanted = min(step, self.rows - start)
             parts = [read_items(stream, self.dtype, wanted * width) for stream in streams]

@@ -1,7 +1,7 @@
 """Each encoding's channels, from the events of one window."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numba
@@ -53,6 +53,14 @@ def counts_polarities(part: spec.Part) -> bool:
     return isinstance(part, spec.PolarityFusion) or (part.polarities and not is_timed(part))
 
 
+@lru_cache(maxsize=16)
+def _code_steps(part: spec.LogCount | spec.Frequency, count_shift: int) -> NDArray[np.uint8]:
+    """The counts above which the code rises, and by how much."""
+    rises = np.diff(np.array(part.codes)[np.arange(_MOST + 1) >> count_shift])
+    above = np.argsort(rises == 0, kind="stable")[:_MAX_STEPS]
+    return np.array([above, rises[above]], np.uint8)
+
+
 class EncodingModel:
     """One part of a frame. Only a blended integral remembers the window before."""
 
@@ -61,9 +69,7 @@ class EncodingModel:
         self._shape = (2 if part.polarities else 1, grid.height, grid.width)
         self._before: NDArray[np.float32] | None = None
         if isinstance(part, spec.LogCount | spec.Frequency):
-            rises = np.diff(np.array(part.codes)[np.arange(_MOST + 1) >> count_shift])
-            above = np.argsort(rises == 0, kind="stable")[:_MAX_STEPS]
-            self._steps = np.array([above, rises[above]], np.uint8)
+            self._steps = _code_steps(part, count_shift)
 
     def planes(self, window: Contents) -> Planes:
         part, shape, folded = self._part, self._shape, partial(self._folded, window)

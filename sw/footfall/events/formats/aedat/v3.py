@@ -79,7 +79,7 @@ def _gathered(
     """Join small packets that share their time's high bits, to decode many events a call."""
     held, held_overflow = bytearray(), 0
     for overflow, data in packets:
-        if overflow != held_overflow or len(held) >= 8 * reading.chunk_events:
+        if overflow != held_overflow or len(held) >= 2 * reading.chunk_events:
             yield held_overflow, bytes(held)
             held, held_overflow = bytearray(), overflow
         held += data
