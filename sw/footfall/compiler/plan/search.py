@@ -36,7 +36,7 @@ _FULLEST_LUT_SHARE = 0.96
 _PORT_LUT_SHARE = 0.91
 """With a sensor port. Nearer to full, nextpnr takes very long to place a design."""
 
-_EASY_LUT_SHARE = {"ice40": 0.85, "gowin": 0.85, "ecp5": 0.68}
+_EASY_LUT_SHARE = {"ice40": 0.85, "gowin": 0.68, "ecp5": 0.68}
 """Beyond this share of the LUTs, routing may miss the clock."""
 
 _LUTS_PER_MULTIPLIER = 20

@@ -113,7 +113,7 @@ def _move_one(
     site, halves = layout.site[unit], units.halves[unit]
     if layout.luts[target] == layout.flip_flops[target] >= 0:
         halves = BOTH
-    lut = other_lut = flip_flop = other_flip_flop = np.int32(-1)
+    lut = other_lut = flip_flop = other_flip_flop = -1
     if halves & LUT:
         lut, other_lut = layout.luts[site], layout.luts[target]
         if (lut >= 0 and units.chain[lut] != 0) or (other_lut >= 0 and units.chain[other_lut] != 0):
