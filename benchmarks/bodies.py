@@ -20,7 +20,7 @@ import numpy as np
 from footfall import api
 from footfall.events.arrays import Size
 from footfall.events.labels.bodies import KEYPOINTS
-from footfall.runner.bodies import tracked_bodies
+from footfall.runner.host_stages.bodies import tracked_bodies
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.tracking import tracked
 from footfall.scenes.assets import Assets

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from footfall.spec.canonical import digest
 from footfall.spec.graph import Pool
 from footfall.spec.model_file import read_model
+from footfall.system.canonical import digest
 from tests.branching_graphs import branching_graph
 from tests.graphs import random_model
 

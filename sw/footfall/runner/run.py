@@ -134,7 +134,7 @@ class EventRun(Run):
         frames = windows(self.chunks(), pipeline.front_end, self.settings)
         if pipeline.baseline or not pipeline.grey:
             return frames
-        from footfall.runner.grey_frames import aligned
+        from footfall.runner.host_stages.grey_frames import aligned
         from footfall.vision.fusion.grey import with_grey
 
         join = partial(with_grey, bits=pipeline.front_end.encoding.parts[-1].bits)
@@ -166,7 +166,7 @@ class EventRun(Run):
     def results(self) -> Iterator[Result]:
         if not (path := self.pipeline.stages.anomalies):
             return self._people()
-        from footfall.runner.anomalies import with_anomalies
+        from footfall.runner.host_stages.anomalies import with_anomalies
         from footfall.vision.anomalies.normal import Normal
 
         normal = Normal.read(Path(path))
@@ -204,7 +204,7 @@ class EventRun(Run):
         return self._results_of_windows(self.windows())
 
     def _fused(self, results: Iterator[Result]) -> Iterator[Result]:
-        from footfall.runner.grey_frames import aligned
+        from footfall.runner.host_stages.grey_frames import aligned
         from footfall.vision.fusion.late_fusion import fuse
 
         join = partial(fuse, detector=self.pipeline.frame_detector, view=self.settings.view)

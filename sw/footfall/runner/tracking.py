@@ -99,7 +99,7 @@ def tracked(
         )
         results = (replace(result, boxes=tracker.feed(result)) for result in results)
     if pipeline.gives_bodies:
-        from footfall.runner.bodies import tracked_bodies
+        from footfall.runner.host_stages.bodies import tracked_bodies
 
         results = tracked_bodies(results, detected, view, kinematics=stages.kinematics)
     lines = lines_in(view, pipeline)

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Literal
 
 from footfall.events.errors import InputError
-from footfall.spec.canonical import digest
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.graph import Graph
 from footfall.spec.heads import BoxHead, Head, PresenceHead
 from footfall.spec.wire.code_table import CodeTable
+from footfall.system.canonical import digest
 
 Design = Literal["frontend", "presence", "detector", "counter", "raw"]
 """How much runs on the chip: up to packets, a decision, boxes, counts, or the network's outputs."""
