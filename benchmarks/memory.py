@@ -1,6 +1,6 @@
 """What a detector remembers and forgets, in simulation with sensor noise, as a Markdown table.
 
-    python -m benchmarks.memory [--model yolo] [--people 12]
+    python -m benchmarks.memory [--model yolo] [--people 12] [--minutes 60]
 
 Each person walks into a street before a fixed camera, under one of `NOISES_HZ` in turn.
 """
@@ -72,7 +72,7 @@ def lingering_s(takes: list[Take], seconds: int, seed: int, model: str) -> tuple
     return found[: len(takes)], (with_boxes.max(initial=-1) + 1) / WINDOWS_A_SECOND
 
 
-def main(model: str = "yolo", people: int = 12) -> None:
+def main(model: str = "yolo", people: int = 12, minutes: int = 60) -> None:
     held, gone_s, forgotten_s = [], [], []
     for seed in range(people):
         takes = list(visit(seed, STAND_S))
@@ -84,12 +84,13 @@ def main(model: str = "yolo", people: int = 12) -> None:
         ious = [overlaps(boxes, truth) for (_, boxes), truth in zip(standing, truths, strict=True)]
         held.append(np.mean([(iou >= 0.5).any() for iou in ious]))
         forgotten_s.append(lingering_s(takes[: first - 15], WAIT_S, seed, model)[1])
-    false = [sum(map(len, boxes_of(only_noise(n, 0, 3600), model))) for n in range(len(NOISES_HZ))]
+    noises = [only_noise(seed, 0, 60 * minutes) for seed in range(len(NOISES_HZ))]
+    false = [sum(map(len, boxes_of(noise, model))) for noise in noises]
     print(f"| Of {people} people | Median | Worst |\n|---|---|---|")
     print(f"| Share of a minute's standing found | {np.median(held):.3f} | {min(held):.3f} |")
     for name, values in (("they leave", gone_s), ("their events give way to noise", forgotten_s)):
         print(f"| Last box after {name}, s | {np.median(values):.2f} | {max(values):.2f} |")
-    print(f"\nBoxes in an hour of noise at each of {NOISES_HZ} Hz a pixel: {false}")
+    print(f"\nBoxes in {minutes} minutes of noise at {NOISES_HZ} Hz a pixel: {false}")
 
 
 if __name__ == "__main__":
