@@ -21,6 +21,7 @@ def row(folder: Path) -> list[str]:
     cells = [
         f"`{report['board']}`",
         f"`{report['design']}`{sensor}",
+        f"`{report['model']}`",
         f"{report['clock_mhz']:g} MHz",
         f"{report['fmax_mhz']:.1f} MHz",
         f"{report['latency_cycles'] / report['clock_mhz'] / 1000:.2f} ms",
@@ -32,6 +33,6 @@ def row(folder: Path) -> list[str]:
 
 
 if __name__ == "__main__":
-    titles = ["Board", "Design", "Clock", "Routed", "Latency", *_RESOURCES.values()]
+    titles = ["Board", "Design", "Model", "Clock", "Routed", "Latency", *_RESOURCES.values()]
     for cells in (titles, ["---"] * len(titles), *(row(Path(name)) for name in sys.argv[1:])):
         print("|", " | ".join(cells), "|")
