@@ -44,7 +44,6 @@ class Scenes(NamedTuple):
     seconds: int
     axis: int
     shares: tuple[float, ...]
-    camera: dict[str, float] = {}  # noqa: RUF012
 
 
 CROWD = Scenes("crowd", range(1000, 1008), 20, 0, (0.3, 0.5, 0.7))
@@ -63,12 +62,11 @@ class Cache:
     model: Model
 
     def simulated(self, scenes: Scenes) -> list[Labelled]:
-        view = "".join(f"-{value:g}" for value in scenes.camera.values())
-        paths = [self.folder / f"{scenes.scenario}{view}-{seed}.npz" for seed in scenes.seeds]
+        paths = [self.folder / f"{scenes.scenario}-{seed}.npz" for seed in scenes.seeds]
         for path, seed in zip(paths, scenes.seeds, strict=True):
             if not path.exists():
                 length = {"seconds": scenes.seconds, "seed": seed, "grey": False}
-                api.simulate(path, scenario=scenes.scenario, **length, **scenes.camera)
+                api.simulate(path, scenario=scenes.scenario, **length)
         return find_labelled(paths)
 
     def boxes(self, name: str, source: object) -> Iterator[Result]:

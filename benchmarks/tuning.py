@@ -3,7 +3,7 @@
     python -m benchmarks.tuning [--model FILE] [--cache FOLDER] [--generations N]
 
 It starts from today's constants, and uses only simulated scenes that are never reported.
-Half of the recordings steer the search, and the other half show whether the result holds.
+Three recordings in four steer the search, and the others show whether the result holds.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,10 +25,8 @@ from footfall.vision.results import Result
 from footfall.vision.tracking.tracker import chip_boxes
 
 _SIDEWAYS, _DOWN = tuple(np.linspace(0.2, 0.8, 13)), tuple(np.linspace(0.35, 0.65, 7))
-_TILTED = {"camera_height_m": 4, "camera_pitch_degrees": 25}
 SETS = {
     "crowd": Scenes("crowd", range(2000, 2012), 20, 0, _SIDEWAYS),
-    "crowd from above": Scenes("crowd", range(2000, 2006), 20, 0, _SIDEWAYS, _TILTED),
     "doorway": Scenes("doorway", range(2000, 2016), 40, 1, _DOWN),
 }
 MISCOUNT_WEIGHT = 2
@@ -150,7 +148,8 @@ def search(loss: Callable[[Tuning], float], start: Tuning, generations: int) -> 
 
 
 def tune(sets: dict[str, list[Clip]], tracking: Tracking, generations: int) -> Tuning:
-    steering, held_out = ({name: clips[n::2] for name, clips in sets.items()} for n in (0, 1))
+    steering = {name: [c for n, c in enumerate(own) if n % 4] for name, own in sets.items()}
+    held_out = {name: own[::4] for name, own in sets.items()}
 
     def loss(tuning: Tuning) -> float:
         found = figures(steering, replace(tracking, tuning=tuning)).values()
@@ -174,7 +173,7 @@ def clips(cache: Cache, scenes: Scenes, tracking: Tracking) -> list[Clip]:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--generations", type=int, default=60)
+    parser.add_argument("--generations", type=int, default=40)
     given = parser.parse_args()
     cache = Cache(given.cache, api.load_model(given.model))
     tracking = Tracking.of(cache.model.head)
