@@ -15,7 +15,7 @@ BACKENDS = {
     "rtl, frontend": ({"backend": "rtl", "design": "frontend"}, 40_000),
     "rtl, presence": ({"backend": "rtl", "design": "presence"}, 40_000),
     "rtl, detector": ({"backend": "rtl", "design": "detector"}, 40_000),
-    "hls": ({"backend": "hls"}, 40_000),
+    "hls": ({"backend": "hls", "model": "nano"}, 40_000),
     "board, frontend": ({"backend": "board", "port": "sim", "design": "frontend"}, 4000),
 }
 """Each one's options, and the events in a window. The virtual board takes them bit by bit."""

@@ -15,6 +15,7 @@ from footfall.golden.front_end.chain import windows
 from footfall.golden.huffman import compress, expand, fit_table
 from footfall.golden.packetiser import frame_packets
 from footfall.golden.unpacker import unpack
+from footfall.runner.models import SHIPPED
 from footfall.spec.encodings import Frequency
 from footfall.spec.front_end import FrameShape
 from footfall.spec.wire.code_table import MAX_CODE_BITS, CodeTable
@@ -147,7 +148,7 @@ def test_a_later_version_asks_for_an_upgrade():
         read(framed(bytes([2 << 4 | Kind.FRAME, 0, 0])))
 
 
-@pytest.mark.parametrize("name", ["yolo", "presence"])
+@pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_tables_are_kept_for_good(name):
     shipped = api.load_model(name)
     assert kept_tables()[shipped.frame_identity] == shipped.table

@@ -18,7 +18,7 @@ from footfall.spec.heads import RawHead
 from footfall.spec.model import Design, Model
 from footfall.spec.model_file import read_model
 
-SHIPPED = ("yolo", "presence")
+SHIPPED = ("yolo", "nano", "presence")
 
 ModelLike = Model | str | os.PathLike[str] | None
 
@@ -29,7 +29,7 @@ def model_path(model: str | os.PathLike[str]) -> Path:
         return Path(str(files("footfall.models") / "shipped" / f"{model}.onnx"))
     if not Path(model).exists():
         raise InputError(
-            f"{model}: there is no such model file. The shipped models are {' and '.join(SHIPPED)}."
+            f"{model}: there is no such model file. The shipped models are {', '.join(SHIPPED)}."
         )
     return Path(model)
 

@@ -14,7 +14,7 @@ Paths = list[Path] | None
 @with_reading_options
 def command(
     recipe: Annotated[
-        str, typer.Argument(metavar="RECIPE", help="yolo, presence, finetune, or a TOML file.")
+        str, typer.Argument(metavar="RECIPE", help="yolo, nano, finetune, ..., or a TOML file.")
     ],
     output: Output,
     data: Annotated[Paths, typer.Option(help="Labelled recordings to learn from.")] = None,
