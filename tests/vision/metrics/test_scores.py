@@ -123,3 +123,9 @@ def test_balanced_f1_does_not_depend_on_the_mix():
         )
         assert scores["balanced_f1"] == pytest.approx(6 / 9)
         assert scores["f1"] == pytest.approx(6 / (7 + copies))
+
+
+def test_a_box_at_the_least_score_counts_and_one_on_an_ignore_region_does_not():
+    found = [[10, 10, 20, 50, 0.5], [100, 10, 20, 50, 0.9]]
+    scores = score_boxes([Sample(found, [[10, 10, 20, 50]], [[100, 10, 20, 50]])], min_score=0.5)
+    assert (scores["hits"], scores["false_boxes"]) == (1, 0)
