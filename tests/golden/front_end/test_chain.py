@@ -106,6 +106,13 @@ def test_time_alone_ends_a_window_only_after_more_than_its_gap(until_us, ended):
     assert len(list(model.feed(replace(Events.of([0], [0], [0], [0]), until_us=until_us)))) == ended
 
 
+@pytest.mark.parametrize(("period_us", "is_hot"), [(8000, True), (8400, False)])
+def test_a_cell_that_fires_slowly_is_not_hot(period_us, is_hot):
+    events = Events.of(period_us * np.arange(20), *np.ones((3, 20)))
+    (window,) = windows([events], FRONT_END, settings(window_us=200_000, neighbours=0, hot_count=8))
+    assert window.frame.any() != is_hot
+
+
 def times_of(t, **overrides):
     events = Events.of(t, *np.zeros((3, len(t))))
     found = windows([events], FRONT_END, settings(**overrides))
