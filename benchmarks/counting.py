@@ -10,7 +10,7 @@ model's boxes stay in the cache folder; empty it after a change to the simulator
 import argparse
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +33,6 @@ from footfall.vision.results import Result, read_results
 
 WINDOW_US = 40_000
 SENSOR = Size(346, 260)
-TRACKERS = {"integer": None, "`--motion velocity`": "velocity", "`--motion turn`": "turn"}
 
 
 class Scenes(NamedTuple):
@@ -80,6 +79,13 @@ class Cache:
         return read_results(path)
 
 
+def one_box_each(labels: Labels) -> Labels:
+    """Labels made from masks can give an id twice in a window. Its largest box stays."""
+    boxes = labels.boxes[np.argsort(-labels.boxes["w"] * labels.boxes["h"], kind="stable")]
+    _, firsts = np.unique(np.c_[boxes["t"], boxes["track_id"]], axis=0, return_index=True)
+    return replace(labels, boxes=boxes[firsts])
+
+
 class Case(NamedTuple):
     name: str
     source: object
@@ -91,7 +97,7 @@ class Case(NamedTuple):
     def of(cls, item: Labelled, shares: Sequence[float], axes: Sequence[int]) -> "Case":
         size = item.open().size
         lines = [line for axis in axes for line in lines_at(shares, axis, size)]
-        return cls(item.path.stem, item.path, size, item.labels, lines)
+        return cls(item.path.stem, item.path, size, one_box_each(item.labels), lines)
 
     def chunks(self) -> Iterator[Events]:
         return (
@@ -111,7 +117,7 @@ class NoiseEvents:
         noise = Noise(shot_hz=self.shot_hz, leak_hz=0.3, hot_pixels=8)
         source = NoiseSource(noise, SENSOR, np.random.default_rng(round(10 * self.shot_hz)))
         for start_us in range(0, 600_000_000, WINDOW_US):
-            yield unpack(source.between(start_us, start_us + WINDOW_US), start_us)[0]
+            yield unpack(np.sort(source.between(start_us, start_us + WINDOW_US)), start_us)[0]
 
 
 def cases(name: str, cache: Cache, films: Path | None) -> list[Case]:
@@ -135,7 +141,10 @@ def tally(case: Case, cache: Cache, motion: str | None) -> Tally:
     boxes = cache.boxes(case.name, case.source)
     results = tracked(boxes, pipeline, View.of(case.size), case.chunks)
     tracks = TrackTally(pair_score(pipeline.min_score), case.lines)
-    return Tally.of(pair_windows(results, case.labels, WINDOW_US), presence=False, tracks=tracks)
+    found = Tally.of(pair_windows(results, case.labels, WINDOW_US), presence=False, tracks=tracks)
+    if tracks.fault:
+        raise SystemExit(f"{case.name} cannot be scored: {tracks.fault}.")
+    return found
 
 
 def row(name: str, tracker: str, tallies: Sequence[Tally]) -> str:
@@ -166,16 +175,15 @@ def main() -> None:
         "sets", nargs="*", default=["crowd", "doorway", "films", "noise", "no-people"]
     )
     parser.add_argument("--films", type=Path)
-    parser.add_argument("--integer-only", action="store_true")
+    parser.add_argument("--trackers", nargs="+", default=["integer", "velocity"])
     given = parser.parse_args()
     cache = Cache(given.cache, api.load_model(given.model))
     print("| Set | Tracker | Precision | Recall | IDF1 | Id switches | Counted | Miscounts |")
     print("|---" * 8 + "|")
     for name in given.sets:
         chosen = cases(name, cache, given.films)
-        for tracker, motion in list(TRACKERS.items())[: 1 if given.integer_only else None] * bool(
-            chosen
-        ):
+        for tracker in given.trackers if chosen else ():
+            motion = None if tracker == "integer" else tracker
             print(row(name, tracker, [tally(case, cache, motion) for case in chosen]), flush=True)
 
 

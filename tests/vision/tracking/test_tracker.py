@@ -59,9 +59,9 @@ def test_two_people_who_cross_keep_their_ids(parts):
 def test_the_assignment_is_the_best_and_not_the_greediest(order):
     """The left box is nearest to the right track, but only the left track has no other choice."""
     windows = tracked([[person(100), person(130)][::order]] * 20 + [[person(119), person(146)]])
-    left, right = sorted(windows[-1], key=centre)
-    assert (left.track_id, right.track_id) == (1, 2)[::order]
-    assert centre(left) > 100 and centre(right) > 130
+    last = sorted(windows[-1], key=centre)
+    assert [box.track_id for box in last] == [1, 2][::order]
+    assert centre(last[0]) > 100 and centre(last[1]) > 130
 
 
 def test_someone_who_stops_is_kept_for_as_long_as_asked():
@@ -100,7 +100,7 @@ def test_someone_cut_off_by_the_frame_is_one_track(speed):
 def test_classes_do_not_mix():
     story = [[person(100 + 3 * n, name="car" if n < 10 else "person")] for n in range(20)]
     windows = tracked(story, tracking=replace(TRACKING, classes=2), classes=("car", "person"))
-    assert {box[5:] for boxes in windows for box in boxes} == {(1, "car"), (2, "person")}
+    assert {box[5:7] for boxes in windows for box in boxes} == {(1, "car"), (2, "person")}
 
 
 def test_those_who_are_long_gone_make_room():
