@@ -114,9 +114,18 @@ def _ecp5(platform: Any) -> Flow:
         *("--package", platform._nextpnr_package_options[platform.package].upper()),
         *("--speed", platform.speed),
     )
+    # The placer knows LUTs, carry chains, flip-flops, block RAMs and multipliers.
+    synthesise = "synth_ecp5 -nowidelut -nolutram -top top"
     return Flow(
-        # The placer knows LUTs, carry chains, flip-flops, block RAMs and multipliers.
-        synthesis=["synth_ecp5 -nowidelut -nolutram -top top"],
+        synthesis=[
+            f"{synthesise} -run :map_luts",
+            # To save LUTs, ABC deepens logic by as much as wires of 300 ps allow, and then further
+            # by resubstitution. Routed wires take three times that.
+            "scratchpad -set abc9.nomfs 1",
+            "abc9 -maxlut 4 -W 900",
+            "clean",
+            f"{synthesise} -run map_cells:",
+        ],
         constraints="top.lpf",
         route=yowasp(
             "nextpnr_ecp5", "nextpnr_ecp5", *chip, "--lpf", "top.lpf", "--textcfg", "top.config"
