@@ -2,12 +2,13 @@
 
 import pytest
 
+from footfall.compiler.plan.network.array import Codes
 from footfall.compiler.plan.network.order import Fusion
 from footfall.spec.budgets import ICEBREAKER
 from footfall.spec.graph import BIPOLAR, FRAME
 from tests.branching_graphs import OPERATORS, branching_graph
 from tests.engines import check, memories_of, random_memories
-from tests.graphs import U4, Chain, signed
+from tests.graphs import U4, Chain, signed, unsigned
 
 SMALL = {"max_bits": 4, "max_channels": 4, "max_side": 4}
 
@@ -30,6 +31,14 @@ def test_signed_and_bipolar_factors():
     a, b = (chain.at(FRAME).conv(3, 1, out=out).x for out in (signed(3), BIPOLAR))
     graph = chain.elementwise((a, b), b, (b, b), out=None).graph
     check(graph, memories_of(graph, 2, 2, 2, budget=ICEBREAKER))
+
+
+def test_factors_and_maxima_of_several_digits():
+    chain = Chain(2, (2, 4, 4), U4)
+    a, b = (chain.at(FRAME).conv(3, 1, out=unsigned(bits), shift=True).x for bits in (5, 6))
+    largest = chain.at(b).pool("max", 3, stride=1, padding=1).x
+    graph = chain.elementwise((a, largest), out=None).graph
+    check(graph, memories_of(graph, 2, 2, 2, codes=Codes(activation_bits=2, weight_bits=4)))
 
 
 @pytest.mark.parametrize("seed", range(6))
