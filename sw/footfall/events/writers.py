@@ -20,7 +20,7 @@ from footfall.events.errors import InputError
 from footfall.events.source import GreyFrame
 from footfall.system.output import whole_file
 
-_BLOCK_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 20
 """The system writes a large block for about half as much a byte as a chunk's short columns."""
 
 
