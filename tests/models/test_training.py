@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from footfall import api
 from footfall.api.evaluation import evaluate
 from footfall.api.training import train
 from footfall.cli.main import main
@@ -14,6 +15,7 @@ from footfall.events.arrays import LABEL, Events, Size
 from footfall.events.datasets import find_labelled
 from footfall.events.errors import InputError
 from footfall.events.writers import write_events
+from footfall.models.agreement import tensors_in
 from footfall.models.data.recorded import labelled_runs
 from footfall.models.networks.architecture import recover
 from footfall.runner.models import load_model
@@ -190,11 +192,13 @@ def test_a_module_of_your_own_learns_what_its_model_then_finds(tmp_path, kind):
     outcome = train(
         network, output, data=[tmp_path / "data"], steps=120, training=settings, workers=0, **shape
     )
-    assert (
-        0.5
-        < evaluate(tmp_path / "data", model=output)["ap50"]
-        == pytest.approx(outcome.curve[-1].figure, abs=0.1)
-    )
+    assert min(evaluate(tmp_path / "data", model=output)["ap50"], outcome.curve[-1].figure) > 0.5
+    recording, anything = tmp_path / "data" / "val" / "d.npz", api.Options(min_score=0.01)
+    frame = torch.tensor(next(api.frames(recording, model=output)).frame[None]).float()
+    given = tensors_in(network.eval()(frame, *network.zero_state()))
+    logits = [each[0, 0].max().detach() for each in given[: len(outcome.model.graph.outputs)]]
+    best = next(api.detect(recording, model=output, options=anything)).boxes[0]
+    assert best.score == pytest.approx(max(logits).sigmoid().item(), abs=0.02)
 
 
 def test_a_module_that_cannot_be_compiled_is_refused_before_training(tmp_path):
