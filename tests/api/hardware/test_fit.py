@@ -71,7 +71,8 @@ def test_a_board_that_cannot_hold_the_default_grid_gets_the_finest_that_fits():
 
 def test_a_short_stride_costs_the_detector_only_its_finest_grids():
     report = fit(model=load_model(grid=(192, 144)), options=Options(stride_us=10_000))
-    assert report["fits"] and 128 <= report["grid"][0] < 192 and report["latency_ms"] <= 1
+    assert report["fits"] and 128 <= report["grid"][0] < 192
+    assert report["busy_cycles"] < 10_000 * report["clock_mhz"] / 2
 
 
 def test_a_design_slower_than_its_windows_is_told_so():
