@@ -7,6 +7,7 @@ from footfall.events.arrays import Size
 from footfall.events.errors import InputError
 from footfall.spec.view import View
 from footfall.vision.fusion.frame_detectors import OnnxDetector
+from footfall.vision.results import Detection
 
 # Centre, size, person, another class: a person, a duplicate, a car and a faint one.
 ANCHORS = np.zeros((1200, 6), np.float32)
@@ -45,7 +46,7 @@ WHITE, VIEW = np.full((50, 100), 255, np.uint8), View.of(Size(256, 128))
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_layout_gives_the_person_in_sensor_pixels(tmp_path, layout):
     # The picture fills rows 16 to 48 of the input, at a quarter of the sensor's size.
-    assert detector(tmp_path, LAYOUTS[layout])(WHITE, VIEW) == [(64, 24, 32, 64, 0.75, None, None)]
+    assert detector(tmp_path, LAYOUTS[layout])(WHITE, VIEW) == [Detection(64, 24, 32, 64, 0.75)]
 
 
 def test_other_graphs_are_refused(tmp_path):
