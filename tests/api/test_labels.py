@@ -125,6 +125,7 @@ def test_times_in_any_unit(scene, a, unit, frames):
         ("clock", lambda b: {"t": b["t"] * 0}),
         ("clock", lambda b: {"t": b["t"] * 7}),
         ("fractions", lambda b: {name: b[name] / 346 for name in "xywh"}),
+        ("percent", lambda b: {n: b[n] / (3.46 if n in "xw" else 2.6) for n in "xywh"}),
         ("off the 346x260", lambda b: {name: b[name] * 4 for name in "xywh"}),
         ("off the 346x260", lambda b: {"x": b["x"] - 1000}),
         ("numbers of frames", lambda b: {"t": b["t"] // 40_000}),

@@ -11,6 +11,7 @@ from footfall.events.jumps import LOOKAHEAD_EVENTS, RESTART_US
 from footfall.events.open import open_recording
 from footfall.events.recording import Recording
 from footfall.events.source import Damage
+from footfall.events.writers import write_events
 
 CLEAN = 10_000_000 + 100 * np.arange(3000)
 
@@ -249,8 +250,18 @@ def test_a_live_source_sorted_by_polarity_is_refused():
         read(scene()[np.argsort(scene().p, kind="stable")], 1000)
 
 
+def test_a_header_with_its_sides_swapped_is_refused(tmp_path):
+    write_events(path := tmp_path / "a.raw", [events := scene()], Size(346, 260))
+    head, rest = path.read_bytes()[:150], path.read_bytes()[150:]
+    swapped = b"260".join(part.replace(b"260", b"346") for part in head.split(b"346"))
+    path.write_bytes(swapped + rest)
+    with pytest.raises(InputError, match=r"2\d% of its events .* outside the 260x346 .* --size"):
+        open_recording(path).read()
+    assert open_recording(path, size=Size(346, 260)).read() == events
+
+
 def test_losing_most_events_is_a_refusal():
-    with pytest.raises(InputError, match=r"most of its events .* outside the 128x128"):
+    with pytest.raises(InputError, match=r"8\d% of its events .* outside the 128x128"):
         Recording.of(scene(), Size(128, 128)).read()
 
 

@@ -211,12 +211,15 @@ class Recording:
                 block = inside
             kept += len(block)
             if self.live:
-                self._refuse_if_most_are_lost(damage, max(kept, _ENOUGH_EVENTS))
+                self._check_losses(damage, kept, _ENOUGH_EVENTS)
             yield block
-        self._refuse_if_most_are_lost(damage, max(kept, _FEW_EVENTS))
+        self._check_losses(damage, kept, _FEW_EVENTS)
 
-    def _refuse_if_most_are_lost(self, damage: Damage, kept: int) -> None:
-        if damage.outside + damage.untimed <= kept:
+    def _check_losses(self, damage: Damage, kept: int, least: int) -> None:
+        """Refuse to lose much of a recording. Up to `least` events can always be lost."""
+        # Strays are far rarer than a tenth, so a file that loses more has misstated its size.
+        misstated = self.size_from != "option" and damage.outside > max(kept // 10, least)
+        if damage.outside + damage.untimed <= max(kept, least) and not misstated:
             return
         if damage.untimed > damage.outside:
             raise InputError(
@@ -224,9 +227,9 @@ class Recording:
                 "format, name that with --word-format."
             )
         raise InputError(
-            f"most of its events have coordinates outside the {self.size} sensor. Give the true "
-            "size with --size, or name the columns with --columns. To use a part of the sensor, "
-            "give --roi."
+            f"{damage.outside / (damage.outside + kept):.0%} of its events have coordinates "
+            f"outside the {self.size} sensor. Give the true size with --size, or name the columns "
+            "with --columns. To use a part of the sensor, give --roi."
         )
 
 

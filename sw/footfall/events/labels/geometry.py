@@ -57,6 +57,21 @@ def check_corners(boxes: NDArray[Any], recording: Recording) -> None:
             raise InputError(f"its x, y look like the centres of its boxes. {_AS_PIXELS}")
 
 
+def check_percent(boxes: NDArray[Any], recording: Recording) -> None:
+    """Refuse timed boxes that hold the events far better as percentages of the sensor's sides."""
+    width, height = recording.size
+    reach = np.maximum(boxes["x"] + boxes["w"], boxes["y"] + boxes["h"])
+    if not len(boxes) or reach.max() > 101 or width * height < 200 * 150:
+        return
+    scaled = boxes.copy()
+    for name, side in zip("xywh", (width, height) * 2, strict=True):
+        scaled[name] *= side / 100
+    as_given, as_percent = coverage([boxes, scaled], recording)
+    # Larger boxes cover more events anywhere, so it is their density that tells.
+    if as_percent > max(2 * as_given * width * height / 100**2, 0.2):
+        raise InputError(f"its boxes look like percent of the picture. {_AS_PIXELS}")
+
+
 def _overhanging(boxes: NDArray[Any], sensor: Size) -> float:
     """The share of boxes that reach over an edge."""
     x, y, w, h = (boxes[name] for name in "xywh")

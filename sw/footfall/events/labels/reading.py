@@ -29,7 +29,13 @@ from footfall.events.labels.classes import (
     main_classes,
     person_numbers,
 )
-from footfall.events.labels.geometry import check_corners, check_pixels, clipped, is_visible
+from footfall.events.labels.geometry import (
+    check_corners,
+    check_percent,
+    check_pixels,
+    clipped,
+    is_visible,
+)
 from footfall.events.labels.prophesee import PropheseeFile
 from footfall.events.labels.times import picture_times
 from footfall.events.recording import Recording
@@ -51,6 +57,7 @@ def read_labels(file: BoxFile, recording: Recording, options: LabelOptions) -> L
         for array in (found.boxes, found.ignore):
             array["t"] = times[array["t"]]
         check_corners(found.boxes, recording)
+        check_percent(found.boxes, recording)
     boxes, ignore, times = in_time_order(found.boxes), found.ignore, np.unique(times)
     wanted = {name: _numbers_of(name, present, names, options) for name in options.classes}
     main = _numbers_of(next(iter(main_classes(options.classes)), "person"), present, names, options)
