@@ -1,7 +1,5 @@
 """What the first use of a simulator asks conda-forge for."""
 
-import asyncio
-
 import pytest
 import rattler
 from rattler import BuildString, GenericVirtualPackage, PackageName, Version
@@ -25,14 +23,14 @@ def test_verilator_and_its_compiler_solve_for_arm(platform, tmp_path):
     if tools.system_version("verilator"):
         pytest.skip("this machine has its own Verilator, and need not reach conda-forge")
     gateway = rattler.Gateway(cache_dir=tmp_path)
-    if not any(asyncio.run(gateway.query(["conda-forge"], [platform], ["verilator"], False))):
+    if not any(tools.run_to_end(gateway.query(["conda-forge"], [platform], ["verilator"], False))):
         pytest.skip(f"this mirror of conda-forge has no Verilator at all for {platform}")
     system = [
         GenericVirtualPackage(PackageName(name), Version(version), BuildString("0"))
         for name, version in ARM_MACHINES[platform].items()
     ]
     wanted, platforms = tools.packages("verilator", platform), [platform, "noarch"]
-    records = asyncio.run(
+    records = tools.run_to_end(
         rattler.solve(["conda-forge"], wanted, gateway, platforms, virtual_packages=system)
     )
     names = {record.name.normalized for record in records}
@@ -48,5 +46,9 @@ def test_each_simulator_is_asked_for_alone(simulator, tmp_path, monkeypatch):
     monkeypatch.setattr(rattler, "solve", refuse)
     monkeypatch.setenv("FOOTFALL_CACHE", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(InputError, match=rf"for \['{simulator}>=[\d.]+'\]\.\n.* yourself"):
+
+    async def as_in_a_notebook():
         tools.version.__wrapped__(simulator)
+
+    with pytest.raises(InputError, match=rf"for \['{simulator}>=[\d.]+'\]\.\n.* yourself"):
+        tools.run_to_end(as_in_a_notebook())

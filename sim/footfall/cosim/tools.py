@@ -7,10 +7,12 @@ import re
 import shutil
 import subprocess
 import sysconfig
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from filelock import FileLock
 
@@ -18,6 +20,7 @@ from footfall.events.errors import InputError
 from footfall.system.cache import cache_folder
 
 Simulator = Literal["verilator", "iverilog"]
+T = TypeVar("T")
 
 
 class _Tool(NamedTuple):
@@ -91,6 +94,12 @@ def _prefix(simulator: Simulator) -> Path:
     return cache_folder("simulators") / _TOOLS[simulator].folder
 
 
+def run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:
+    """In a thread, since a notebook's own has an event loop running already."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
 def install_packages(wanted: list[str], prefix: Path) -> None:
     """From conda-forge, without root. Its errors are rattler's, which share no base class."""
     import rattler
@@ -105,7 +114,7 @@ def install_packages(wanted: list[str], prefix: Path) -> None:
         await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
 
     with TemporaryDirectory(dir=prefix.parent) as downloads:
-        asyncio.run(install(Path(downloads)))
+        run_to_end(install(Path(downloads)))
 
 
 def _install(simulator: Simulator) -> None:
