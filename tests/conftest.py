@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,13 @@ class Outcome:
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(scope="session", autouse=True)
+def signals_as_at_a_terminal():
+    """A shell's `&` and `nohup` have these ignored, and a test that sends one would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture
