@@ -150,7 +150,9 @@ def test_the_installer_draws_and_moves_lines_and_zones_and_they_last(tab, tmp_pa
         expect(line).to_have_attribute("data-forward", "3")
         stage = tab.locator("#stage")
         middle = {"x": stage.bounding_box()["width"] / 2, "y": 60}
-        (stage.click if tab.viewport_size["width"] > 400 else stage.tap)(position=middle)
+        touch = stage.click if tab.viewport_size["width"] > 400 else stage.tap
+        # A tap becomes a click a moment later, and a drag that comes first would cancel it.
+        until(lambda: touch(position=middle) or tab.locator("#editor").is_visible())
         drag(tab, (0.5, 0.5), (0.4, 0.5))
         tab.click("#editor .primary")
         until(lambda: places(port)[NAME]["points"][::2] == pytest.approx([96, 96], abs=1))
