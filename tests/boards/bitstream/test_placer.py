@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,9 +13,12 @@ from amaranth.lib.memory import Memory
 
 from footfall.boards.bitstream.builder import synthesise
 from footfall.boards.bitstream.flows import yowasp
-from footfall.boards.bitstream.placer import anneal
 from footfall.boards.bitstream.placer.chip import BLOCK_RAM, LOGIC, MULTIPLIER, Chip
-from footfall.boards.bitstream.placer.netlist import FLIP_FLOP, LUT, Netlist
+from footfall.boards.bitstream.placer.legalise import legalised
+from footfall.boards.bitstream.placer.netlist import FLIP_FLOP, LUT, Arcs, Netlist, Units, Wires
+from footfall.boards.bitstream.placer.place import lay_out, place
+from footfall.boards.bitstream.placer.spread import spread
+from footfall.boards.bitstream.placer.urgency import Urgency
 
 DEVICE = "LFE5U-25F"
 PINS = {"clk": "G2", "rst": "R1", "i": "T1", "o": "B2"}
@@ -77,7 +81,7 @@ def test_a_chip_has_the_sites_of_its_data_sheet(device, logic, block_rams, multi
 
 def test_nextpnr_routes_the_placement_and_configures_the_blocks_as_it_would_alone(folder):
     paths = folder / "packed.json", folder / "placed.json"
-    assert anneal.place(*paths, device=DEVICE, clock_mhz=100, seed=1)
+    assert place(*paths, device=DEVICE, clock_mhz=100, seed=1)
     # This fails if a place is not legal, or the clock is missed.
     nextpnr(folder, "--json", "placed.json", "--no-pack", "--textcfg", "ours.config")
 
@@ -92,15 +96,31 @@ def test_nextpnr_routes_the_placement_and_configures_the_blocks_as_it_would_alon
     assert all(any(re.search(kind, tile) for tile, _ in ours) for kind in ("DSP", "bram_init"))
 
 
-def test_annealing_shortens_the_slowest_path_and_is_repeatable(folder):
+def test_spreading_unfolds_a_mesh():
+    side = 40
+    index = np.arange(side * side, dtype=np.int32).reshape(side, side)
+    source = np.concatenate([index[:-1].ravel(), index[:, :-1].ravel()])
+    sink = np.concatenate([index[1:].ravel(), index[:, 1:].ravel()])
+    ones, none = np.ones(index.size, np.int32), np.zeros(0, np.int32)
+    mesh = SimpleNamespace(
+        units=Units(ones * LOGIC, ones * 0, ones * 0, ones * 0, ones * LUT),
+        wires=Wires(source, sink, np.ones_like(source)),
+        arcs=Arcs(none, none, none, np.zeros(0), np.zeros(1)),
+    )
+    places = spread(mesh, Chip.of(DEVICE), Urgency(mesh, 10), np.random.default_rng(0))
+    # At six to a tile, neighbours in a square lattice lie 0.41 tiles apart.
+    assert np.linalg.norm(places[source] - places[sink], axis=1).mean() < 0.6
+    assert len(np.unique(places.round(), axis=0)) > index.size / 8
+
+
+def test_placing_shortens_the_slowest_path_and_is_repeatable(folder):
     netlist, chip, sites = Netlist(cells_in(folder / "packed.json")), Chip.of(DEVICE), []
+    anywhere = np.random.default_rng(5).random((len(netlist.units.kind), 2)) * 45
+    scattered, timing = legalised(netlist.units, chip, anywhere), Urgency(netlist, 10)
     for _ in range(2):
-        rng = np.random.default_rng(5)
-        layout = anneal.scattered(netlist.units, chip, rng)
-        before = anneal.path_delays(netlist.arcs, anneal.wire_delays(layout, netlist)).max()
-        anneal.anneal(layout, netlist, chip, 10, rng)
-        after = anneal.path_delays(netlist.arcs, anneal.wire_delays(layout, netlist)).max()
+        layout = lay_out(netlist, chip, 10, np.random.default_rng(5))
         sites.append(layout.site.tolist())
+    before, after = (timing.paths_ns(each.x, each.y).max() for each in (scattered, layout))
     # A block RAM's output alone takes 5.8 ns.
     assert 5.8 < after < 9 < before - 1
     assert sites[0] == sites[1]
@@ -110,7 +130,8 @@ def test_annealing_shortens_the_slowest_path_and_is_repeatable(folder):
     assert len(set(sites[0])) < len(sites[0]), "no flip-flop shares an unrelated LUT's cell"
 
 
-def test_a_chip_without_room_is_left_to_nextpnr(folder):
+@pytest.mark.parametrize("kind", [LOGIC, MULTIPLIER])
+def test_a_chip_without_room_is_left_to_nextpnr(folder, kind):
     netlist, chip = Netlist(cells_in(folder / "packed.json")), Chip.of(DEVICE)
-    chip.kinds[chip.kinds == MULTIPLIER] = 0
-    assert anneal.scattered(netlist.units, chip, np.random.default_rng(0)) is None
+    chip.kinds.flat[np.flatnonzero(chip.kinds == kind)[5 * (kind == LOGIC) :]] = 0
+    assert lay_out(netlist, chip, 10, np.random.default_rng(0)) is None

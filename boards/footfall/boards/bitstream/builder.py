@@ -144,7 +144,7 @@ def _check_hold(log: Path) -> None:
 
 def _place(nextpnr: list[str], folder: Path, device: str, clock_mhz: float, seed: int) -> bool:
     """Whether our own placer wrote `placed.json`. Every clock must then meet the main one."""
-    from footfall.boards.bitstream.placer.anneal import place
+    from footfall.boards.bitstream.placer.place import place
 
     # Nothing is routed yet, so there can be no configuration to write.
     at = nextpnr.index("--textcfg")
