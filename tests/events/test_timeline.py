@@ -161,6 +161,16 @@ def test_a_burst_of_wild_times_moves_no_other_event(kind, start, length, step_us
     assert (np.diff(found.t) >= 0).all()
 
 
+def test_a_late_start_too_long_to_hold_back_is_refused_and_a_restart_there_is_not():
+    late, restarted = scene(3 * LOOKAHEAD_EVENTS), scene(3 * LOOKAHEAD_EVENTS)
+    end = LOOKAHEAD_EVENTS + 50_000
+    late.t[:end] += 3_600_000_000
+    with pytest.raises(InputError, match=f"first {end:,} events"):
+        read(late)
+    restarted.t[end:] -= restarted.t[end]
+    assert read(restarted)[1] == Damage(restarts=1)
+
+
 def test_a_burst_that_is_most_of_a_long_file_keeps_its_spacing():
     clean, damaged = scene(3 * LOOKAHEAD_EVENTS), scene(3 * LOOKAHEAD_EVENTS)
     burst = slice(LOOKAHEAD_EVENTS + 40_000, -1000)

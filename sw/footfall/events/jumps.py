@@ -23,7 +23,7 @@ RESTART_US = 100_000
 """Time that falls further than this and stays there is a clock that restarted."""
 
 LOOKAHEAD_EVENTS = 1 << 18
-"""The longest burst that is found at the very start, or that is late by at most `RESTART_US`."""
+"""The longest burst that is mended at the very start, or if it is late by at most `RESTART_US`."""
 
 LIMIT_US = 1 << 60
 
@@ -118,6 +118,11 @@ def plan_repair(
     start = np.append(runs["start"], count)
     first, latest = np.ascontiguousarray(runs["first"]), np.ascontiguousarray(runs["max_t"])
     kept = _trusted_runs(start, first, latest, may_end_wild)
+    if start[kept[0]] > LOOKAHEAD_EVENTS:
+        raise InputError(
+            f"the times of the first {start[kept[0]]:,} events do not fit those after them. "
+            "Either they are wrong or the clock restarted. Cut them off, or mend their times."
+        )
     total, wild, crushed, restarts = count - start[0], 0, 0, 0
     rows: list[tuple[int, ...]] = [(int(start[0]), offset_us, -4 * LIMIT_US, 4 * LIMIT_US)]
     falls, clock_us = [], -4 * LIMIT_US
@@ -284,7 +289,7 @@ def _is_scattered(runs: _Runs, begin: int, end: int, falls: int) -> bool:
 def _starts_wild(runs: _Runs, k: int, depth: int) -> bool:
     """Whether everything before run `k` can be a late burst."""
     start, first, latest, falls, _ = runs
-    if start[k] > min(LOOKAHEAD_EVENTS, start[-1] - start[k]):
+    if start[k] > start[-1] - start[k]:
         return False
     for later in range(k + 1, min(k + depth, len(first)) if falls[k] > falls[k - 1] else 0):
         if first[later] >= latest[k - 1] - JUMP_US:
@@ -295,7 +300,8 @@ def _starts_wild(runs: _Runs, k: int, depth: int) -> bool:
     if _is_scattered(runs, 0, k, falls[k]):
         return True
     # A clock that restarts from zero leaves no room for the burst before it.
-    fits = latest[k - 1] - first[0] <= first[k] + JUMP_US or 100 * start[k] <= start[-1]
+    brief = start[k] <= min(LOOKAHEAD_EVENTS, start[-1] // 100)
+    fits = latest[k - 1] - first[0] <= first[k] + JUMP_US or brief
     return bool(fits and first[0] > first[k] + JUMP_US and falls[k] == 1 > falls[k - 1])
 
 
