@@ -9,6 +9,7 @@ from scipy import ndimage
 from footfall.events.arrays import LABEL, Events, Size
 from footfall.models.data.batches import IGNORED, PERSON, REMEMBERED_WINDOWS, Batches
 from footfall.models.data.clips import HIDDEN, MAX_BOXES, Clip, Moment, plain_clip, varied_clip
+from footfall.models.data.pasting import Paster
 from footfall.models.data.pool import Pool
 from footfall.models.data.sources import Lot
 from footfall.scenes.rng import Rng
@@ -105,6 +106,46 @@ def test_a_person_is_a_target_from_when_they_are_made_out_until_they_are_forgott
             assert kind == (0 if forgotten else PERSON if seen and before != 11 else IGNORED)
             kinds.add(kind)
     assert kinds == {0, PERSON, IGNORED}
+
+
+def test_a_state_goes_on_into_the_next_clip_only_when_nobody_is_left(pool):
+    pool.add(Lot([numbered([1, 2]), numbered([3, 4], [2, 2])], []))
+    batches = Batches(pool, FRONT_END, Rng(0), lanes=1, sequences=1, forgetting=True)
+    drawn = [batches.draw() for _ in range(600)]
+    clips = [int(batch.frames.max()) > 2 for batch in drawn]
+    joins = {
+        (clips[n - 1], bool(drawn[n].first[0])) for n in range(1, 600) if clips[n] != clips[n - 1]
+    }
+    assert joins == {(False, False), (False, True), (True, True)}
+
+
+def test_windows_with_a_false_box_come_back_more_often(pool):
+    pool.add(Lot([numbered([value]) for value in range(1, 21)], []))
+    batches = Batches(pool, FRONT_END, Rng(0), lanes=500)
+    shares = []
+    for _ in range(25):
+        hard = batches.draw().frames.max(axis=(1, 2, 3)) == 7
+        batches.retry(hard)
+        shares.append(hard.mean())
+    assert np.mean(shares[:8]) < 0.07 < 0.08 < np.mean(shares[-8:])
+
+
+@given(st.integers(0, 10**6))
+def test_pasted_people_get_their_boxes_and_pasted_things_none(seed):
+    paster, (source, scrap, frame) = Paster(Rng(seed)), np.zeros((3, 112, 144, 2), np.uint8)
+    rows, source_rows = np.zeros((2, MAX_BOXES, 5), np.float32)
+    source[30:80, 60:76], source_rows[0], scrap[:] = 5, (60, 30, 76, 80, 2), 2
+    paster.collect(source, source_rows)
+    for _ in range(9):
+        paster.collect(scrap, rows)
+    paster.paste(frame, rows)
+    boxed = np.zeros(frame.shape[:2], bool)
+    for left, top, right, bottom in rows[:, :4].astype(int):
+        boxed[top:bottom, left:right] = True
+    person = frame[..., 0] == 5
+    assert not (person & ~boxed).any()
+    assert person.sum() >= 0.6 * boxed.sum()
+    assert frame.any() or not rows.any()
 
 
 def test_the_pool_keeps_the_latest_frames_across_runs(tmp_path):

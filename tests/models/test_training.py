@@ -181,6 +181,29 @@ def test_a_memory_is_trained_saved_and_trained_further(tmp_path):
     assert all(map(np.array_equal, before, after))
 
 
+def test_a_memory_stage_leaves_the_layers_before_it_alone_and_resumes(tmp_path):
+    more = "unroll = 2\ndraft_share = 0.3\nmemory_share = 0.4\nrate = 0.05\npaste_share = 0.5"
+    recipe, output = recipe_file(tmp_path, more=more), tmp_path / "m.onnx"
+    recipe.write_text(
+        recipe.read_text().replace("channels = 16 }", "channels = 16, memory = true }")
+    )
+
+    def interrupt(done):
+        if done > 0.6:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe, output, workers=0, progress=interrupt)
+    saved = torch.load(tmp_path / "m.onnx.checkpoint")
+    numbers = recover(train(recipe, output, workers=0).model)[1]
+    before = [
+        (saved["network"][f"convolutions.{n}.weight"] * 2**shift).round().clamp(-7, 7)
+        for n, shift in enumerate(saved["shifts"])
+    ]
+    same = [np.array_equal(old, new.weights) for old, new in zip(before, numbers, strict=True)]
+    assert same == [True, True, False, False]
+
+
 @pytest.mark.parametrize("kind", [Pyramid, Gru])
 def test_a_module_of_your_own_learns_what_its_model_then_finds(tmp_path, kind):
     for seed, name in enumerate(["train/a", "train/b", "train/c", "val/d"]):

@@ -31,6 +31,7 @@ class Training:
     steps: int = 10_000
     batch: int = 32
     draft_share: float = 0.5
+    memory_share: float = 0.0
     draft_rate: float = 0.01
     rate: float = 0.003
     fresh: int = 16
@@ -40,6 +41,7 @@ class Training:
     unroll: int = 6
     sequence_share: float = 0.6
     hard_share: float = 0.15
+    paste_share: float = 0.0
     simulated_share: float = 0.25
     validation: int = 2000
 
@@ -108,7 +110,7 @@ class Recipe:
 
     @property
     def crop(self) -> Size:
-        """The part of each frame that the draft learns from."""
+        """The part of each frame that a stage with no state learns from."""
         return Size(*(min(side, self.training.crop) for side in self.front_end.grid))
 
     @property

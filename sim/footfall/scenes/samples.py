@@ -70,7 +70,7 @@ def sequence(
     With `bodies` the takes have those labels too, and some people bend, sit down or fall.
     """
     rng = Rng(2 * int(seed) + hard)
-    plain = rng.bernoulli(0.3 if windows == 1 else 0.5)
+    plain = rng.bernoulli(0.3 if windows == 1 else 0.7)
     size = rng.weighted(_PLAIN_SENSORS if plain else SENSORS)
     seconds = (windows - 1) * window_us / 1e6
     brief = Brief(peopled=not rng.bernoulli(empty_share), hard=hard, plain=plain, seconds=seconds)

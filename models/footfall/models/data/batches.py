@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from footfall.events.arrays import Size
 from footfall.models.data.bodies import WHOLE, mirrored
 from footfall.models.data.clips import HIDDEN, LEAST_VISIBLE
+from footfall.models.data.pasting import Paster
 from footfall.models.data.pool import Pool, Span
 from footfall.scenes.labelling import Recognition
 from footfall.scenes.rng import Rng
@@ -22,6 +23,9 @@ FORGOTTEN_WINDOWS = (6200, 9000)
 
 _SHIFT = 1 / 18
 _PAUSE_ODDS = 1 / 45
+_RETRY_SHARE = 0.2
+_RETRIES = (300, 5000)
+"""How many windows wait for another try, at least and at most. None comes back at once."""
 
 
 class Batch(NamedTuple):
@@ -41,12 +45,20 @@ class Batch(NamedTuple):
     """How many more such windows went before it."""
 
 
+class _Choice(NamedTuple):
+    """A frame's number in the pool, and the part of it that was drawn."""
+
+    number: int
+    augmentation: "_Augmentation"
+
+
 class _Window(NamedTuple):
     frame: NDArray[np.uint8]
     boxes: NDArray[np.float32]
     first: bool = True
     still: bool = False
     skipped: int = 0
+    choice: _Choice | None = None
 
 
 def as_targets(boxes: NDArray[np.float32], recognition: Recognition) -> NDArray[np.float32]:
@@ -104,6 +116,7 @@ class Batches:
         sequences: int = 0,
         crop: Size | None = None,
         forgetting: bool = False,
+        paste_share: float = 0.0,
     ) -> None:
         self._pool, self._rng, self._forgetting = pool, rng, forgetting
         self._grid, self._crop = front_end.grid, crop or front_end.grid
@@ -111,32 +124,61 @@ class Batches:
         # The second order swaps ON with OFF, as a negative of the scene or its reversal would.
         swapped = [n + pair * (1 - sum(paired[:n]) % 2 * 2) for n, pair in enumerate(paired)]
         self._orders = [list(range(len(paired))), swapped]
+        self._paster, self._paste_share = Paster(rng) if paste_share else None, paste_share
+        self._drawn: list[_Choice | None] = []
+        self._retries: list[_Choice] = []
         self._lanes = [
             self._sequences() if n < sequences else self._singles() for n in range(lanes)
         ]
 
     def draw(self) -> Batch:
-        return Batch(*map(np.array, zip(*map(next, self._lanes), strict=True)))
+        *fields, choices = zip(*map(next, self._lanes), strict=True)
+        self._drawn = list(choices)
+        return Batch(*map(np.array, fields))
+
+    def retry(self, lanes: NDArray[np.bool_]) -> None:
+        """Have the single windows in these lanes of the latest batch drawn once more, later."""
+        chosen = [each for each, again in zip(self._drawn, lanes, strict=True) if each and again]
+        self._retries = (self._retries + chosen)[-_RETRIES[1] :]
 
     def _singles(self) -> Iterator[_Window]:
         while True:
             yield self._single()
 
     def _single(self) -> _Window:
-        rng, spans = self._rng, self._pool.spans
-        kind = spans["sequence"] and (rng.bernoulli(0.15) or not spans["single"])
-        first, length = rng.choice(spans["sequence" if kind else "single"])
-        ((cells, boxes),) = self._pool.read(Span(first + rng.randrange(length), 1))
-        augmentation = self._augmentation(boxes)
+        rng, spans, retries = self._rng, self._pool.spans, self._retries
+        rows = []
+        if len(retries) > _RETRIES[0] and rng.bernoulli(_RETRY_SHARE):
+            number, augmentation = retries.pop(rng.randrange(len(retries)))
+            left, top = (each + rng.randint(-4, 4) for each in augmentation.corner)
+            augmentation = augmentation._replace(corner=(left, top))
+            # The pool may have dropped the frame since.
+            rows = self._pool.read(Span(number, 1))
+        if not rows:
+            kind = spans["sequence"] and (rng.bernoulli(0.15) or not spans["single"])
+            first, length = rng.choice(spans["sequence" if kind else "single"])
+            number = first + rng.randrange(length)
+            rows = self._pool.read(Span(number, 1))
+            augmentation = self._augmentation(rows[0][1])
+        ((cells, boxes),) = rows
         frame = augmentation.frame(self._pool.unpack(cells), rng.choice(self._orders))
-        return _Window(frame, as_targets(augmentation.boxes(boxes, self._grid), Recognition()))
+        boxes = augmentation.boxes(boxes, self._grid)
+        if self._paster:
+            self._paster.collect(frame, boxes)
+            if rng.bernoulli(self._paste_share):
+                self._paster.paste(frame, boxes)
+        return _Window(
+            frame, as_targets(boxes, Recognition()), choice=_Choice(number, augmentation)
+        )
 
     def _sequences(self) -> Iterator[_Window]:
+        """When everyone has left, the next clip mostly meets the state that they left behind."""
+        vacant = False
         while True:
-            if self._pool.spans["sequence"]:
-                yield from self._sequence()
-            else:
-                yield self._single()
+            going_on = vacant and self._forgetting and self._rng.bernoulli(0.7)
+            for window in self._sequence() if self._pool.spans["sequence"] else [self._single()]:
+                yield window._replace(first=window.first and not going_on)
+                going_on, vacant = False, vacant if window.still else not window.boxes[:, 4].any()
 
     def _sequence(self) -> Iterator[_Window]:
         rng, recognition = self._rng, Recognition()

@@ -24,7 +24,7 @@ from footfall.spec.front_end import MAX_WINDOW_US, MIN_WINDOW_US
 from footfall.spec.heads import PresenceHead
 
 LOT_WINDOWS = 25
-SEQUENCE_WINDOWS = 48
+SEQUENCE_WINDOWS = 96
 _WINDOWS_A_READING = 200
 _LIGHTS = {"day": 13, "dark": 3, "glare": 2, None: 2}
 _TRAINING_SCENES = 1 << 40

@@ -15,6 +15,10 @@ from footfall.spec.heads import BoxHead
 _ANCHORS_TALL = 6
 _RARITY = 1.5
 _LEAST_HEIGHT = 7
+_FALSE_LOGIT = -0.85
+"""A box on nothing that scores 0.3 or more is a hard negative."""
+_SHARING = 0.7
+"""A person with n anchors gives each a weight of n**-0.7, so small people count almost fully."""
 
 
 def make_loss(recipe: Recipe, grid: Size) -> nn.Module:
@@ -34,6 +38,8 @@ class BoxLoss(nn.Module):
     anchors: Tensor
     spacing: Tensor
     corner: Tensor
+    mistaken: Tensor
+    """Which frames of the latest batch had a box where there is nobody."""
 
     def __init__(self, recipe: Recipe, head: BoxHead, grid: Size) -> None:
         super().__init__()
@@ -56,7 +62,8 @@ class BoxLoss(nn.Module):
         )
         logits, distances = output[..., 0], output[..., 1:] * self._cells
         low, high = self.anchors - distances[..., :2], self.anchors + distances[..., 2:]
-        target, weight, counted = self._assign(boxes)
+        target, weight, counted, clear = self._assign(boxes)
+        self.mistaken = ((logits > _FALSE_LOGIT) & clear).any(1)
         target_low, target_high = target[..., :2], target[..., 2:]
         # The decoder clips boxes to the grid, so passing an edge that the person touches is free.
         low = torch.where(target_low <= 0, low.clamp(min=0), low)
@@ -77,8 +84,9 @@ class BoxLoss(nn.Module):
         scoring = scoring * torch.where(weight > 0, weight, counted * 0.5)
         return (scoring.sum() * 2 + placing.sum()) / (weight.sum() + 1)
 
-    def _assign(self, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each anchor's box, its weight as a positive, and whether it counts as a negative."""
+    def _assign(self, boxes: Tensor) -> tuple[Tensor, ...]:
+        """Each anchor's box, its weight as a positive, whether it counts as a negative, and
+        whether it lies outside every box."""
         left, top, right, bottom, kind = boxes[..., None].unbind(2)
         across = (self.anchors[:, 0] - (left + right) / 2).abs()
         down = (self.anchors[:, 1] - (top + bottom) / 2).abs()
@@ -94,7 +102,8 @@ class BoxLoss(nn.Module):
         target = boxes[..., :4].gather(1, owner[..., None].expand(-1, -1, 4))
         inside = (across < (width / 2).clamp(min=least)) & (down < (height / 2).clamp(min=least))
         ignored = (inside & (kind == IGNORED) | (reach < 1) & (kind == PERSON)).any(1)
-        return target, positive * shares.clamp(min=1).rsqrt(), ~ignored
+        clear = ~(inside & (kind != 0)).any(1)
+        return target, positive * shares.clamp(min=1) ** -_SHARING, ~ignored, clear
 
 
 def _area(sides: Tensor) -> Tensor:
@@ -113,7 +122,7 @@ class PresenceLoss(nn.Module):
     def __init__(self, recipe: Recipe, grid: Size) -> None:
         super().__init__()
         (_, rows, columns), field = recipe.output_shapes(grid)[0], recipe.field
-        self._stride, self._reach = field.stride, field.size / 3
+        self._stride, self._reach, self._grid = field.stride, field.size / 3, grid
         index = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1)
         self.register_buffer("centres", index * field.stride + field.first + field.size / 2)
 
@@ -124,8 +133,12 @@ class PresenceLoss(nn.Module):
         offset = (((low + high) / 2).clamp(centres[0], centres[-1]) - centres).abs()
         central = (offset <= ((high - low) * 0.2).clamp(min=self._stride * 0.6)).all(-1)
         near = (offset <= ((high - low + self._stride) / 2).clamp(min=self._reach)).all(-1)
-        # So coarse a frame cannot show the smallest people, and trying costs false alarms.
-        person = (kind == PERSON) & ((high - low)[..., 1] >= _LEAST_HEIGHT)
+        # So coarse a frame cannot show the smallest people, or tell someone who is seen from above
+        # from any other patch, and trying costs false alarms.
+        width, height = (high - low).unbind(-1)
+        tall = height / self._grid.height
+        upright = (width / self._grid.width < 0.65 * tall) | (tall > 0.7)
+        person = (kind == PERSON) & (height >= _LEAST_HEIGHT) & upright
         shares = (central & person) / central.sum(2, keepdim=True).clamp(min=1)
         clear = ~(near & (kind != 0)).any(1)
         # Shifted, the two classes weigh the same at a logit that one output in many would reach.

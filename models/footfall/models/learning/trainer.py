@@ -13,7 +13,7 @@ from footfall.models.agreement import tensors_in
 from footfall.models.data.batches import Batch, Batches
 from footfall.models.data.pool import Pool
 from footfall.models.learning.branch_losses import BranchedLoss
-from footfall.models.learning.losses import make_loss
+from footfall.models.learning.losses import BoxLoss, make_loss
 from footfall.models.learning.optimiser import Optimiser
 from footfall.models.networks.architecture import recover
 from footfall.models.networks.branched import BranchedNetwork
@@ -39,7 +39,8 @@ class Point(NamedTuple):
 class Trainer:
     """`done` runs from 0 to 1: first a float draft, then the Brevitas network made from it.
 
-    The draft learns from crops of single windows. A memory joins in the second stage.
+    The draft learns from crops of single windows. A memory joins in the second stage or, with a
+    `memory_share`, in a third, in which the layers before it learn no more.
     """
 
     network: Any
@@ -48,6 +49,8 @@ class Trainer:
         self._recipe, self._pool, self._device = recipe, pool, device
         self._losses: list[float] = []
         self._draft_share = 0 if recipe.start or recipe.own else recipe.training.draft_share
+        apart = recipe.has_memory and not recipe.branches
+        self._memory_from = max(1 - recipe.training.memory_share * apart, self._draft_share)
         self.done, self.steps = 0.0, 0
         self.curve: list[Point] = []
         if recipe.own:
@@ -81,10 +84,14 @@ class Trainer:
         if not recipe.own:
             self.network.to(memory_format=torch.channels_last)
             _skip_bookkeeping(network)
+        self._span = self._stage(drafting)
+        plain = drafting or self._span[1] < 1
+        if isinstance(network, QuantisedNetwork) and not plain and self._memory_from < 1:
+            network.frozen = [block.memory for block in network.blocks].index(True)
         self._optimiser = Optimiser(network.trained())
-        grid = recipe.crop if drafting else recipe.front_end.grid
+        grid = recipe.crop if plain else recipe.front_end.grid
         self._loss = (BranchedLoss if recipe.branches else make_loss)(recipe, grid).to(self._device)
-        zero = network.zero_state(grid)
+        zero = () if plain and not drafting else network.zero_state(grid)
         self._unroll = training.unroll if zero else 1
         lanes = max(training.batch // self._unroll, 1)
         self._state = tuple(each.repeat_interleave(lanes, 0).to(self._device) for each in zero)
@@ -96,7 +103,16 @@ class Trainer:
             sequences=round(lanes * training.sequence_share) if zero else 0,
             crop=grid,
             forgetting=recipe.has_memory,
+            paste_share=training.paste_share,
         )
+
+    def _stage(self, drafting: bool) -> tuple[float, float]:
+        """Where the present stage begins and ends."""
+        if drafting:
+            return 0, self._draft_share
+        if self.done >= self._memory_from < 1:
+            return self._memory_from, 1
+        return self._draft_share, self._memory_from
 
     @staticmethod
     def _is_draft(network: torch.nn.Module) -> bool:
@@ -104,13 +120,11 @@ class Trainer:
 
     def advance(self, steps: int, done: float) -> None:
         """Take some steps, which bring the training to `done`."""
-        share, training = self._draft_share, self._recipe.training
-        if self._is_draft(self.network) and self.done >= share:
-            self._begin(self.quantised())
-        drafting = self._is_draft(self.network)
-        begin, length = (0, share) if drafting else (share, 1 - share)
-        stage_done = min((self.done - begin) / length, 1)
-        peak = training.draft_rate if drafting else training.rate
+        if self.done >= self._span[1] and self.done < 1:
+            self._begin(self.quantised() if self._is_draft(self.network) else self.network)
+        (begin, end), training = self._span, self._recipe.training
+        stage_done = min((self.done - begin) / (end - begin), 1)
+        peak = training.draft_rate if self._is_draft(self.network) else training.rate
         for _ in range(steps):
             rate = peak * self.network.schedule(stage_done)
             loss = self._unrolled_loss()
@@ -138,7 +152,10 @@ class Trainer:
         scales = [torch.cat(scale) for scale in zip(*outputs, strict=True)]
         if self._recipe.branches:
             return self._loss(scales, torch.cat(boxes), self._tensor(np.array(first)))
-        return self._loss(scales, torch.cat(boxes)) + penalty
+        loss = self._loss(scales, torch.cat(boxes))
+        if isinstance(self._loss, BoxLoss) and not self._state:
+            self._batches.retry(self._loss.mistaken.numpy(force=True))
+        return loss + penalty
 
     def _state_before(self, batch: Batch) -> tuple[Tensor, ...]:
         going_on = self._tensor(~batch.first)

@@ -15,6 +15,8 @@ from footfall.models.networks.architecture import Block, MemoryNumbers, Numbers
 from footfall.models.networks.memory import GATE_STEP, Memory
 from footfall.models.networks.quantisers import activation, convolution
 
+State = tuple[Tensor, ...]
+
 _SHUT = -3.0
 """How far below zero, in its steps, noise is to leave the gate. It must stay shut for minutes."""
 
@@ -23,7 +25,7 @@ class QuantisedNetwork(nn.Module):
     """Takes frames as floats and gives the head's integers over `2**shift`.
 
     Activations have a scale of 1 and weights one of `2**-shift`. If a block has a memory, this is
-    `forward(frame, *state) -> (output, new_state)`.
+    `forward(frame, *state) -> (output, new_state)`, or with no state a plain chain.
     """
 
     def __init__(
@@ -31,6 +33,8 @@ class QuantisedNetwork(nn.Module):
     ) -> None:
         super().__init__()
         self.blocks = blocks
+        self.frozen = 0
+        """So many of the first layers do not learn."""
         self.shifts = [shift for _, _, shift in numbers]
         self.convolutions = nn.ModuleList(
             convolution(
@@ -54,15 +58,29 @@ class QuantisedNetwork(nn.Module):
                 self.memory = Memory(block, values.shift, memory)
 
     def forward(self, x: Tensor, *state: Tensor) -> Any:
-        for block, layer, act in zip(self.blocks, self.convolutions, self.activations, strict=True):
-            if self.memory and block.memory:
-                y = act(layer(x) + self.memory.read(state[0]))
+        return self.rest(self.trunk(x), *state)
+
+    @torch.no_grad()
+    def trunk(self, x: Tensor) -> Tensor:
+        """What the `frozen` layers make of a frame."""
+        return self._through(range(self.frozen), x, ())[0]
+
+    def rest(self, x: Tensor, *state: Tensor) -> Any:
+        x, state = self._through(range(self.frozen, len(self.blocks)), x, state)
+        return (x, state) if state else x
+
+    def _through(self, numbers: range, x: Tensor, state: State) -> tuple[Tensor, State]:
+        for number in numbers:
+            block, act = self.blocks[number], self.activations[number]
+            sums = self.convolutions[number](x)
+            if self.memory and block.memory and state:
+                y = act(sums + self.memory.read(state[0]))
                 x, state = y, self.memory.write(x, y, *state)
             else:
-                x = act(layer(x))
+                x = act(sums)
             if block.pool > 1:
                 x = nn.functional.max_pool2d(x, block.pool)
-        return (x, state) if self.memory else x
+        return x, state
 
     def zero_state(self, grid: Size) -> tuple[Tensor, ...]:
         """The state at the start of a recording, for one lane."""
@@ -98,9 +116,9 @@ class QuantisedNetwork(nn.Module):
         return MemoryNumbers(_in_steps(recall.weight, step), weights, bias)
 
     def _parts(self) -> Iterator[tuple[Block, qnn.QuantConv2d, float]]:
-        """Each convolution, with its block and the step between its weights."""
+        """Each convolution that learns, with its block and the step between its weights."""
         steps = [0.5**shift for shift in self.shifts]
-        yield from zip(self.blocks, self.convolutions, steps, strict=True)
+        yield from list(zip(self.blocks, self.convolutions, steps, strict=True))[self.frozen :]
         for block, step in zip(self.blocks, steps, strict=True):
             if self.memory and block.memory:
                 yield block, self.memory.recall, step

@@ -8,7 +8,7 @@ from footfall.scenes.assets import Assets
 from footfall.scenes.materials.backgrounds import Background, Replay
 from footfall.scenes.noise import Noise
 from footfall.scenes.rendering.camera import Camera, Mount, hand_swings
-from footfall.scenes.rendering.stage import BACKDROP, SOLID, Actor, Stage
+from footfall.scenes.rendering.stage import BACKDROP, SOLID, Actor, Stage, board
 from footfall.scenes.rng import Rng
 from footfall.scenes.sensor import Pixels
 from footfall.scenes.world import collage, crowds, people, places, things, weather
@@ -152,7 +152,18 @@ def _stage(rng: Rng, assets: Assets, size: Size, brief: Brief, kind: str) -> Sta
         _party(stage, brief.seconds)
     elif peopled:
         crowds.add_crowd(stage, share, usual_hz, hard=hard, seconds=brief.seconds)
+        if brief.seconds and stage.camera.still and rng.bernoulli(0.4):
+            _wall(stage)
     return stage
+
+
+def _wall(stage: Stage) -> None:
+    """A corner or a pillar before the people, behind which they vanish in mid-picture."""
+    rng, camera, depth = stage.rng, stage.camera, 1.2
+    width, height = rng.uniform(0.15, 0.4) * camera.aspect * depth / camera.focal, 4 * depth
+    finish = stage.finish("built", "facade", span_m=4, gain=rng.log_uniform(0.02, 0.3))
+    place = camera.point(0.5 + rng.sign() * rng.uniform(0.15, 0.45), 0.5, depth)
+    stage.add(Actor(*place), [board(finish, (0, 0, 0), width, height)])
 
 
 def _party(stage: Stage, seconds: float) -> None:
