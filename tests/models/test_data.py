@@ -1,5 +1,7 @@
 """Labels stay on their people, and stay honest, through views, the pool and augmentation."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from footfall.events.arrays import LABEL, Events, Size
-from footfall.models.data.batches import IGNORED, PERSON, REMEMBERED_WINDOWS, Batches
+from footfall.models.data.batches import IGNORED, PERSON, REMEMBERED_WINDOWS, VACATED, Batches
 from footfall.models.data.clips import HIDDEN, MAX_BOXES, Clip, Moment, plain_clip, varied_clip
 from footfall.models.data.pasting import Paster
 from footfall.models.data.pool import Pool
@@ -117,6 +119,17 @@ def test_a_state_goes_on_into_the_next_clip_only_when_nobody_is_left(pool):
         (clips[n - 1], bool(drawn[n].first[0])) for n in range(1, 600) if clips[n] != clips[n - 1]
     }
     assert joins == {(False, False), (False, True), (True, True)}
+
+
+def test_the_place_that_someone_has_left_is_marked(pool):
+    clip = numbered([1, 1, 1, 2], [2, 2, 2, 0])
+    clip.boxes[3] = 0
+    pool.add(Lot([clip], []))
+    batches = Batches(pool, FRONT_END, Rng(0), lanes=1, sequences=1, forgetting=True)
+    for before, now in pairwise(batches.draw() for _ in range(100)):
+        gone = now.frames.max() == 2
+        assert now.boxes[0, 3, 4] == (VACATED if gone else PERSON)
+        assert not gone or (now.boxes[0, 3, :4] == before.boxes[0, 3, :4]).all()
 
 
 def test_windows_with_a_false_box_come_back_more_often(pool):

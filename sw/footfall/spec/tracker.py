@@ -109,47 +109,47 @@ class Tuning:
     and a gain is the share of an error that 40 ms take up.
     """
 
-    weak_score: float = 0.82
-    birth_score: float = 0.19
-    overlapped_birth_score: float = 1.1
-    first_doubt: float = 0.27
-    mature_boost: float = 1.1
-    confidence_gain: float = 0.61
-    fade_gain: float = 0.11
+    weak_score: float = 1.2
+    birth_score: float = 0.1
+    overlapped_birth_score: float = 1.4
+    first_doubt: float = 0.2
+    mature_boost: float = 1.7
+    confidence_gain: float = 0.81
+    fade_gain: float = 0.088
 
-    young_s: float = 0.44
-    mature_s: float = 0.26
-    tentative_s: float = 0.39
-    recent_s: float = 0.85
+    young_s: float = 0.52
+    mature_s: float = 0.18
+    tentative_s: float = 0.38
+    recent_s: float = 0.81
     still_sizes_per_s: float = 0.125
 
-    along_tolerance: float = 0.07
-    across_tolerance: float = 0.46
-    first_spread: float = 0.81
-    coasting_spread: float = 0.5
-    spread_gain: float = 0.21
-    size_weight: float = 1.7
+    along_tolerance: float = 0.055
+    across_tolerance: float = 0.75
+    first_spread: float = 0.97
+    coasting_spread: float = 1.5
+    spread_gain: float = 0.095
+    size_weight: float = 1.4
 
-    max_cost: float = 3.0
-    immature_cost: float = 0.72
-    missed_cost: float = 0.23
-    weak_cost: float = 1.0
-    strong_score: float = 0.39
-    poor_cost: float = 2.5
-    least_bid: float = 0.13
+    max_cost: float = 2.1
+    immature_cost: float = 0.66
+    missed_cost: float = 0.15
+    weak_cost: float = 0.89
+    strong_score: float = 0.42
+    poor_cost: float = 2.0
+    least_bid: float = 0.11
 
     young_gain: float = 1.0
-    young_velocity_gain: float = 0.19
-    recovered_gain: float = 0.93
-    recovered_velocity_gain: float = 0.048
-    clipped_gain: float = 0.6
-    clipped_velocity_gain: float = 0.065
-    centre_gain: float = 0.51
-    size_gain: float = 0.12
-    velocity_gain: float = 0.05
-    long_axis_share: float = 0.2
-    shared_share: float = 0.4
-    poor_share: float = 0.67
+    young_velocity_gain: float = 0.17
+    recovered_gain: float = 1.0
+    recovered_velocity_gain: float = 0.051
+    clipped_gain: float = 0.57
+    clipped_velocity_gain: float = 0.027
+    centre_gain: float = 0.33
+    size_gain: float = 0.11
+    velocity_gain: float = 0.061
+    long_axis_share: float = 0.14
+    shared_share: float = 0.37
+    poor_share: float = 0.54
 
 
 class Constants(NamedTuple):

@@ -15,7 +15,7 @@ from footfall.scenes.labelling import Recognition
 from footfall.scenes.rng import Rng
 from footfall.spec.front_end import FrontEnd
 
-PERSON, IGNORED = 1, -1
+PERSON, IGNORED, VACATED = 1, -1, 2
 
 REMEMBERED_WINDOWS = 1800
 FORGOTTEN_WINDOWS = (6200, 9000)
@@ -32,7 +32,8 @@ class Batch(NamedTuple):
     """One window in each of several lanes. A lane's state is carried from one batch to the next.
 
     `frames` is `(lanes, height, width, channels)`. Each lane has `MAX_BOXES` rows of left, top,
-    right and bottom in cells, and `PERSON`, `IGNORED`, or 0 for an unused row.
+    right and bottom in cells, and `PERSON`, `IGNORED`, or 0 for an unused row. For a network
+    with a memory, the place where someone was last a target is `VACATED` once they have gone.
     """
 
     frames: NDArray[np.uint8]
@@ -178,19 +179,24 @@ class Batches:
             going_on = vacant and self._forgetting and self._rng.bernoulli(0.7)
             for window in self._sequence() if self._pool.spans["sequence"] else [self._single()]:
                 yield window._replace(first=window.first and not going_on)
-                going_on, vacant = False, vacant if window.still else not window.boxes[:, 4].any()
+                nobody = not np.isin(window.boxes[:, 4], (PERSON, IGNORED)).any()
+                going_on, vacant = False, vacant if window.still else nobody
 
     def _sequence(self) -> Iterator[_Window]:
         rng, recognition = self._rng, Recognition()
         clip = self._pool.read(rng.choice(self._pool.spans["sequence"]))
         augmentation = self._augmentation(np.concatenate([boxes for _, boxes in clip]))
-        negative = rng.bernoulli(0.5)
+        negative, last_seen = rng.bernoulli(0.5), np.zeros_like(clip[0][1])
         for number, (index, backwards) in enumerate(_playlist(len(clip), rng)):
             cells, boxes = clip[index]
             frame = augmentation.frame(
                 self._pool.unpack(cells), self._orders[negative != backwards]
             )
             targets = as_targets(augmentation.boxes(boxes, self._grid), recognition)
+            if self._forgetting:
+                seen, gone = targets[:, 4] == PERSON, targets[:, 4] == 0
+                last_seen[seen], last_seen[seen, 4] = targets[seen], VACATED
+                targets[gone] = last_seen[gone]
             yield _Window(frame, targets, first=number == 0)
             if self._pool.spans["noise"] and rng.bernoulli(_PAUSE_ODDS):
                 skipped = self._skipped()

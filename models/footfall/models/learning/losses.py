@@ -8,7 +8,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from torch.nn.functional import softplus
 
 from footfall.events.arrays import Size
-from footfall.models.data.batches import IGNORED, PERSON
+from footfall.models.data.batches import IGNORED, PERSON, VACATED
 from footfall.models.recipe import Recipe
 from footfall.spec.heads import BoxHead
 
@@ -17,6 +17,8 @@ _RARITY = 1.5
 _LEAST_HEIGHT = 7
 _FALSE_LOGIT = -0.85
 """A box on nothing that scores 0.3 or more is a hard negative."""
+_NEGATIVE_WEIGHT, _VACATED_WEIGHT = 0.5, 4.0
+"""A box that a memory leaves behind someone stays for minutes, so it costs more than another."""
 _SHARING = 0.7
 """A person with n anchors gives each a weight of n**-0.7, so small people count almost fully."""
 
@@ -62,7 +64,7 @@ class BoxLoss(nn.Module):
         )
         logits, distances = output[..., 0], output[..., 1:] * self._cells
         low, high = self.anchors - distances[..., :2], self.anchors + distances[..., 2:]
-        target, weight, counted, clear = self._assign(boxes)
+        target, weight, negative, clear = self._assign(boxes)
         self.mistaken = ((logits > _FALSE_LOGIT) & clear).any(1)
         target_low, target_high = target[..., :2], target[..., 2:]
         # The decoder clips boxes to the grid, so passing an edge that the person touches is free.
@@ -81,12 +83,12 @@ class BoxLoss(nn.Module):
         quality = iou.detach() * (weight > 0)
         focus = (logits.sigmoid() - quality).square()
         scoring = cross_entropy(logits, quality, reduction="none") * focus
-        scoring = scoring * torch.where(weight > 0, weight, counted * 0.5)
+        scoring = scoring * torch.where(weight > 0, weight, negative)
         return (scoring.sum() * 2 + placing.sum()) / (weight.sum() + 1)
 
     def _assign(self, boxes: Tensor) -> tuple[Tensor, ...]:
-        """Each anchor's box, its weight as a positive, whether it counts as a negative, and
-        whether it lies outside every box."""
+        """Each anchor's box, its weights as a positive and as a negative, and whether it lies
+        outside every box."""
         left, top, right, bottom, kind = boxes[..., None].unbind(2)
         across = (self.anchors[:, 0] - (left + right) / 2).abs()
         down = (self.anchors[:, 1] - (top + bottom) / 2).abs()
@@ -102,8 +104,10 @@ class BoxLoss(nn.Module):
         target = boxes[..., :4].gather(1, owner[..., None].expand(-1, -1, 4))
         inside = (across < (width / 2).clamp(min=least)) & (down < (height / 2).clamp(min=least))
         ignored = (inside & (kind == IGNORED) | (reach < 1) & (kind == PERSON)).any(1)
-        clear = ~(inside & (kind != 0)).any(1)
-        return target, positive * shares.clamp(min=1) ** -_SHARING, ~ignored, clear
+        clear = ~(inside & (kind != 0) & (kind != VACATED)).any(1)
+        vacated = clear & (inside & (kind == VACATED)).any(1)
+        negative = torch.where(vacated, _VACATED_WEIGHT, _NEGATIVE_WEIGHT) * ~ignored
+        return target, positive * shares.clamp(min=1) ** -_SHARING, negative, clear
 
 
 def _area(sides: Tensor) -> Tensor:
