@@ -12,7 +12,8 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 from footfall.models.data.clips import HIDDEN
 from footfall.scenes.rng import Rng
 
-Frame, Rows = NDArray[np.uint8], NDArray[np.float32]
+Frame = NDArray[np.uint8]
+Rows = NDArray[np.floating]
 
 _KEPT = 4000
 _MARGIN = 2

@@ -14,7 +14,7 @@ from footfall.boards.bitstream.placer.chip import BLOCK_RAM, CELLS_PER_TILE, LOG
 from footfall.boards.bitstream.placer.netlist import FLIP_FLOP, LUT, Netlist, Wires
 from footfall.boards.bitstream.placer.urgency import Urgency
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 
 _FILL = 0.72
 """The share of a tile's LUTs, and of its flip-flops, that is used where the chip has the room."""
