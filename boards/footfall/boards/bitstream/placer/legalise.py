@@ -10,7 +10,7 @@ from footfall.boards.bitstream.placer.moves import Layout
 from footfall.boards.bitstream.placer.netlist import FLIP_FLOP, LUT, Units
 
 
-def legalised(units: Units, chip: Chip, places: NDArray[np.float64]) -> Layout | None:
+def legalised(units: Units, chip: Chip, places: NDArray[np.floating]) -> Layout | None:
     """Each unit on the nearest site that suits it, if there is room. Chains go first, as they need
     runs of tiles, and flip-flops that can share a tile come together."""
     kinds, count, (height, width) = chip.kinds.ravel(), len(units.kind), chip.kinds.shape
