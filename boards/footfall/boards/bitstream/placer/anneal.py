@@ -36,8 +36,7 @@ def anneal(
     def by_spring(values: NDArray[np.floating]) -> NDArray[np.float32]:
         return np.bincount(spring_of, np.tile(values, 2) * (ends[0] != ends[1])).astype(np.float32)
 
-    # The sinks of a net share much of its route.
-    weight, reach = by_spring(wires.fanout**-0.5), 2.0 * _LEAST_REACH
+    weight, reach = by_spring(wires.weight), 2.0 * _LEAST_REACH
     for temperature in _TEMPERATURES:
         # Timing costs by the square, so that a register settles between its two neighbours, and a
         # hard block can leave the registers around it for a distant one.

@@ -52,6 +52,11 @@ class Wires(NamedTuple):
     sink: Indices
     fanout: Indices
 
+    @property
+    def weight(self) -> NDArray[np.floating]:
+        """What a tile of each wire's length costs. The sinks of a net share much of its route."""
+        return self.fanout**-0.5
+
 
 class Arcs(NamedTuple):
     """Timing from net to net, in topological order, through a `wire` (or -1) and a cell.

@@ -69,7 +69,7 @@ def spread(netlist: Netlist, chip: Chip, urgency: Urgency, rng: np.random.Genera
     # A carry chain moves as one body.
     leaders, body = np.flatnonzero(units.chain >= 0), np.cumsum(units.chain >= 0) - 1
     link = np.arange(len(body)) - leaders[body]
-    offsets, weight = np.outer(link, [1 / CELLS_PER_TILE, 0]), wires.fanout**-0.5
+    offsets, weight = np.outer(link, [1 / CELLS_PER_TILE, 0]), wires.weight
     logic, blocks = _fields(netlist, chip, link, weight, rng)
     centres = corner / 2 + rng.normal(0, 1, (len(leaders), 2))
     speed, free = np.zeros_like(centres), np.ones((len(leaders), 1))
