@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Size
-from footfall.models.data.bodies import WHOLE, mirrored
-from footfall.models.data.clips import HIDDEN, LEAST_VISIBLE
+from footfall.models.data.augmentation import Augmentation
+from footfall.models.data.clips import HIDDEN
 from footfall.models.data.pasting import Paster
-from footfall.models.data.pool import Pool, Span
+from footfall.models.data.pool import Pool, Row, Span
 from footfall.scenes.labelling import Recognition
 from footfall.scenes.rng import Rng
 from footfall.spec.front_end import FrontEnd
@@ -21,7 +21,6 @@ REMEMBERED_WINDOWS = 1800
 FORGOTTEN_WINDOWS = (6200, 9000)
 """Someone who makes no events is still a target for 72 s of 40 ms windows, and after 248 s not."""
 
-_SHIFT = 1 / 18
 _PAUSE_ODDS = 1 / 45
 _RETRY_SHARE = 0.2
 _RETRIES = (300, 5000)
@@ -50,7 +49,7 @@ class _Choice(NamedTuple):
     """A frame's number in the pool, and the part of it that was drawn."""
 
     number: int
-    augmentation: "_Augmentation"
+    augmentation: Augmentation
 
 
 class _Window(NamedTuple):
@@ -64,44 +63,14 @@ class _Window(NamedTuple):
 
 def as_targets(boxes: NDArray[np.float32], recognition: Recognition) -> NDArray[np.float32]:
     """A clip's rows for its next window, with each person's evidence replaced by their kind."""
-    used = np.flatnonzero(boxes[:, 2] > boxes[:, 0])
-    evidence = dict(zip(used.tolist(), boxes[used, 4].clip(0).tolist(), strict=True))
+    rows = enumerate(boxes[:, :5].tolist())
+    evidence = {number: row[4] for number, row in rows if row[2] > row[0]}
+    made_out = recognition.update({number: max(each, 0) for number, each in evidence.items()})
     targets = boxes.copy()
     targets[:, 4] = 0
-    targets[used, 4] = IGNORED
-    targets[[row for row in recognition.update(evidence) if boxes[row, 4] != HIDDEN], 4] = PERSON
+    for number, each in evidence.items():
+        targets[number, 4] = PERSON if number in made_out and each != HIDDEN else IGNORED
     return targets
-
-
-class _Augmentation(NamedTuple):
-    """The crop of `size` at `corner` of a frame that is flipped along the axes in `flip`."""
-
-    flip: tuple[bool, bool]
-    corner: tuple[int, int]
-    size: Size
-
-    def frame(self, frame: NDArray[np.uint8], order: list[int]) -> NDArray[np.uint8]:
-        frame = frame[:: -1 if self.flip[1] else 1, :: -1 if self.flip[0] else 1]
-        (left, top), (width, height) = self.corner, self.size
-        crop = np.zeros((height, width, len(order)), np.uint8)
-        part = frame[max(top, 0) : top + height, max(left, 0) : left + width]
-        inside = crop[max(-top, 0) :, max(-left, 0) :][: part.shape[0], : part.shape[1]]
-        for channel, source in enumerate(order):
-            inside[..., channel] = part[..., source]
-        return crop
-
-    def boxes(self, boxes: NDArray[np.float32], grid: Size) -> NDArray[np.float32]:
-        low, high = boxes[:, :2], boxes[:, 2:4]
-        area = (high - low).prod(1)
-        low, high = np.where(self.flip, grid - high, low), np.where(self.flip, grid - low, high)
-        low, high = ((edge - self.corner).clip(0, self.size) for edge in (low, high))
-        visible = (high - low).prod(1)
-        evidence = np.where(visible < area * LEAST_VISIBLE, HIDDEN, boxes[:, 4])
-        rows = (np.column_stack([low, high, evidence]) * (visible > 0)[:, None]).astype(np.float32)
-        if boxes.shape[1] == rows.shape[1]:
-            return rows
-        bodies = mirrored(boxes[:, 5:]) if self.flip[0] else boxes[:, 5:]
-        return np.hstack([rows, np.where((visible < WHOLE * area)[:, None], np.nan, bodies)])
 
 
 class Batches:
@@ -124,7 +93,7 @@ class Batches:
         paired = [p.polarities for p in front_end.encoding.parts for _ in range(p.channels)]
         # The second order swaps ON with OFF, as a negative of the scene or its reversal would.
         swapped = [n + pair * (1 - sum(paired[:n]) % 2 * 2) for n, pair in enumerate(paired)]
-        self._orders = [list(range(len(paired))), swapped]
+        self._orders = [np.arange(len(paired)), np.array(swapped)]
         self._paster, self._paste_share = Paster(rng) if paste_share else None, paste_share
         self._drawn: list[_Choice | None] = []
         self._retries: list[_Choice] = []
@@ -146,31 +115,34 @@ class Batches:
         while True:
             yield self._single()
 
+    def _retried(self) -> tuple[_Choice, Row] | None:
+        """Now and then a window that was mistaken, unless the pool has dropped it since."""
+        rng, retries = self._rng, self._retries
+        if len(retries) <= _RETRIES[0] or not rng.bernoulli(_RETRY_SHARE):
+            return None
+        number, augmentation = retries.pop(rng.randrange(len(retries)))
+        left, top = (each + rng.randint(-4, 4) for each in augmentation.corner)
+        choice = _Choice(number, augmentation._replace(corner=(left, top)))
+        return next(((choice, row) for row in self._pool.read(Span(number, 1))), None)
+
+    def _fresh(self) -> tuple[_Choice, Row]:
+        rng, spans = self._rng, self._pool.spans
+        kind = spans["sequence"] and (rng.bernoulli(0.15) or not spans["single"])
+        first, length = rng.choice(spans["sequence" if kind else "single"])
+        number = first + rng.randrange(length)
+        (row,) = self._pool.read(Span(number, 1))
+        return _Choice(number, Augmentation.random(row[1], self._grid, self._crop, rng)), row
+
     def _single(self) -> _Window:
-        rng, spans, retries = self._rng, self._pool.spans, self._retries
-        rows = []
-        if len(retries) > _RETRIES[0] and rng.bernoulli(_RETRY_SHARE):
-            number, augmentation = retries.pop(rng.randrange(len(retries)))
-            left, top = (each + rng.randint(-4, 4) for each in augmentation.corner)
-            augmentation = augmentation._replace(corner=(left, top))
-            # The pool may have dropped the frame since.
-            rows = self._pool.read(Span(number, 1))
-        if not rows:
-            kind = spans["sequence"] and (rng.bernoulli(0.15) or not spans["single"])
-            first, length = rng.choice(spans["sequence" if kind else "single"])
-            number = first + rng.randrange(length)
-            rows = self._pool.read(Span(number, 1))
-            augmentation = self._augmentation(rows[0][1])
-        ((cells, boxes),) = rows
+        choice, (cells, boxes) = self._retried() or self._fresh()
+        rng, augmentation = self._rng, choice.augmentation
         frame = augmentation.frame(self._pool.unpack(cells), rng.choice(self._orders))
         boxes = augmentation.boxes(boxes, self._grid)
         if self._paster:
             self._paster.collect(frame, boxes)
             if rng.bernoulli(self._paste_share):
                 self._paster.paste(frame, boxes)
-        return _Window(
-            frame, as_targets(boxes, Recognition()), choice=_Choice(number, augmentation)
-        )
+        return _Window(frame, as_targets(boxes, Recognition()), choice=choice)
 
     def _sequences(self) -> Iterator[_Window]:
         """When everyone has left, the next clip mostly meets the state that they left behind."""
@@ -185,7 +157,8 @@ class Batches:
     def _sequence(self) -> Iterator[_Window]:
         rng, recognition = self._rng, Recognition()
         clip = self._pool.read(rng.choice(self._pool.spans["sequence"]))
-        augmentation = self._augmentation(np.concatenate([boxes for _, boxes in clip]))
+        everyone = np.concatenate([boxes for _, boxes in clip])
+        augmentation = Augmentation.random(everyone, self._grid, self._crop, rng)
         negative, last_seen = rng.bernoulli(0.5), np.zeros_like(clip[0][1])
         for number, (index, backwards) in enumerate(_playlist(len(clip), rng)):
             cells, boxes = clip[index]
@@ -222,23 +195,6 @@ class Batches:
             frame = np.roll(self._pool.unpack(cells), shift, (0, 1))
             frame = frame[: self._crop.height, : self._crop.width]
             yield _Window(frame, targets, False, True, skipped * (number == 0))
-
-    def _augmentation(self, boxes: NDArray[np.float32]) -> _Augmentation:
-        """A crop mostly keeps one of the people in view."""
-        rng, people = self._rng, boxes[boxes[:, 4] >= 1]
-        # Upside down, a scene without people is a new scene without people.
-        flip = rng.bernoulli(0.5), not boxes.any() and rng.bernoulli(0.25)
-        person = rng.choice(people) if len(people) and rng.bernoulli(0.8) else None
-        reach = self._grid.width * _SHIFT * rng.bernoulli(0.5)
-        corner = []
-        for axis, (side, length) in enumerate(zip(self._grid, self._crop, strict=True)):
-            first = rng.uniform(0, side - length)
-            if person is not None:
-                first = rng.uniform(person[axis + 2] - length, person[axis])
-            first = min(max(first, 0), side - length)
-            first = side - length - first if flip[axis] else first
-            corner.append(round(first + rng.symmetric(reach)))
-        return _Augmentation(flip, (corner[0], corner[1]), self._crop)
 
 
 def _playlist(length: int, rng: Rng) -> list[tuple[int, bool]]:

@@ -5,15 +5,17 @@ A frame then has more people to learn from, before every kind of clutter and bes
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from footfall.models.data.clips import HIDDEN
 from footfall.scenes.rng import Rng
 
 Frame = NDArray[np.uint8]
 Rows = NDArray[np.floating]
+Box = list[float]
+"""Left, top, right and bottom. A frame has so few boxes that NumPy would be slower."""
 
 _KEPT = 4000
 _MARGIN = 2
@@ -25,17 +27,10 @@ _UPRIGHT = 0.7
 
 
 class _CutOut(NamedTuple):
-    """`box` is a person's left, top, right and bottom within `cells`."""
+    """`box` is a person's, within `cells`."""
 
     cells: Frame
-    box: NDArray[np.float32]
-
-    def silhouette(self) -> NDArray[np.bool_]:
-        """In each row, what lies between the outermost events nearby."""
-        fired, columns = self.cells.any(2), np.arange(self.cells.shape[1])
-        left = minimum_filter1d(np.where(fired, columns, len(columns)).min(1), 3)
-        right = maximum_filter1d(np.where(fired, columns, -1).max(1), 3)
-        return (left[:, None] <= columns) & (columns <= right[:, None])
+    box: Box
 
 
 class Paster:
@@ -48,53 +43,62 @@ class Paster:
 
     def collect(self, frame: Frame, rows: Rows) -> None:
         """Cut out whoever stands alone on a quiet ground, or a thing from a frame of nobody."""
-        rng, used = self._rng, rows[rows[:, 2] > rows[:, 0]]
-        for row in used:
-            width, height = row[2:4] - row[:2]
-            alone = np.count_nonzero(_overlaps(used, row)) == 1
-            if alone and row[4] >= _LEAST_EVIDENCE and width < _UPRIGHT * height:
-                self._keep(self._people, frame, row[:4], _QUIET)
-        if self._people and not len(used):
+        rng, used = self._rng, [row[:5] for row in rows.tolist() if row[2] > row[0]]
+        for *box, evidence in used:
+            upright = box[2] - box[0] < _UPRIGHT * (box[3] - box[1])
+            plain = upright and evidence >= _LEAST_EVIDENCE
+            if plain and sum(_overlap(row, box) > 0 for row in used) == 1:
+                self._keep(self._people, frame, box, _QUIET)
+        if self._people and not used:
             box = rng.choice(self._people).box
-            room = np.array(frame.shape[1::-1]) - box[2:]
-            self._keep(self._things, frame, box + np.tile(room * [rng.random(), rng.random()], 2))
+            across, down = frame.shape[1] - box[2], frame.shape[0] - box[3]
+            self._keep(self._things, frame, _moved(box, across * rng.random(), down * rng.random()))
 
-    def _keep(self, kept: list[_CutOut], frame: Frame, box: Rows, quiet: float = 1) -> None:
-        left, top, right, bottom = (box + np.repeat([-_MARGIN, _MARGIN + 1], 2)).astype(int)
+    def _keep(self, kept: list[_CutOut], frame: Frame, box: Box, quiet: float = 1) -> None:
+        left, top = (int(edge - _MARGIN) for edge in box[:2])
+        right, bottom = (int(edge + _MARGIN + 1) for edge in box[2:])
         if min(left, top) <= 0 or right >= frame.shape[1] or bottom >= frame.shape[0]:
             return
         cells = frame[top:bottom, left:right]
         around = frame[max(top - 4, 0) : bottom + 4, max(left - 4, 0) : right + 4]
-        outside = np.count_nonzero(around) - np.count_nonzero(cells)
-        if outside <= quiet * (around.size - cells.size) and np.count_nonzero(cells) > len(cells):
-            kept.append(_CutOut(cells.copy(), box - np.tile([left, top], 2).astype(np.float32)))
+        inside = np.count_nonzero(cells)
+        outside = np.count_nonzero(around) - inside
+        if outside <= quiet * (around.size - cells.size) and inside > len(cells):
+            kept.append(_CutOut(cells.copy(), _moved(box, -left, -top)))
             del kept[:-_KEPT]
 
     def paste(self, frame: Frame, rows: Rows) -> None:
         """Add up to three cut-outs to a frame, and their rows to its `rows`."""
-        rng = self._rng
+        rng, (height, width, _) = self._rng, frame.shape
         for _ in range(rng.randint(1, 3) if self._things else 0):
-            free, plain = np.flatnonzero(rows[:, 2] <= rows[:, 0]), rows[rows[:, 4] >= 1]
+            listed = rows[:, :5].tolist()
+            free = [number for number, row in enumerate(listed) if row[2] <= row[0]]
+            used = [row for row in listed if row[2] > row[0]]
+            plain = [row for row in used if row[4] >= 1]
             person = rng.bernoulli(0.75)
             cut_out = rng.choice(self._people if person else self._things)
             corner = [
                 rng.uniform(-0.1 * own, side - 0.9 * own)
-                for own, side in zip(cut_out.box[2:], frame.shape[1::-1], strict=True)
+                for own, side in zip(cut_out.box[2:], (width, height), strict=True)
             ]
-            if person and len(plain) and rng.bernoulli(0.35):
+            if person and plain and rng.bernoulli(0.35):
                 cut_out, corner = self._beside(rng.choice(plain))
-            box = cut_out.box + np.tile(np.round(corner), 2)
-            shown = box.clip(0, np.tile(frame.shape[1::-1], 2))
-            covered = _overlaps(rows, box) > 0.4 * _areas(rows)
-            if not len(free) or covered.any() or _areas(shown) < 0.7 * _areas(box):
+            left, top = map(round, corner)
+            box = _moved(cut_out.box, left, top)
+            shown = [max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height)]
+            covers = any(_overlap(row, box) > 0.4 * _area(row) for row in used)
+            if not free or covers or _area(shown) < 0.7 * _area(box):
                 continue
-            made_out = self._put(frame, cut_out, *map(round, corner), person=person)
+            oval = np.inf if person else rng.uniform(0.6, 1.4)
+            own, clutter = _put(frame, cut_out.cells, left, top, oval, rng.bernoulli(0.8))
             if person:
-                rows[free[0]] = *shown, 1 if made_out else HIDDEN
+                # A tall person can be made out as a gap in the clutter, and a small one cannot.
+                made_out = own * len(cut_out.cells) >= 20 * clutter
+                rows[free[0], :5] = *shown, 1 if made_out else HIDDEN
 
-    def _beside(self, other: Rows) -> tuple[_CutOut, list[float]]:
+    def _beside(self, other: Box) -> tuple[_CutOut, list[float]]:
         """Someone of about the other's height, and the corner that puts the two abreast."""
-        rng, (width, height) = self._rng, other[2:4] - other[:2]
+        rng, width, height = self._rng, other[2] - other[0], other[3] - other[1]
         picks = rng.choices(self._people, k=12)
         cut_out = min(picks, key=lambda each: abs(each.box[3] - each.box[1] - height))
         left, _, right, bottom = cut_out.box
@@ -104,30 +108,44 @@ class Paster:
             other[3] - bottom + rng.gauss(0, 0.1 * height),
         ]
 
-    def _put(self, frame: Frame, cut_out: _CutOut, left: int, top: int, *, person: bool) -> bool:
-        """Says whether the cut-out can be made out there."""
-        height, width, _ = cut_out.cells.shape
-        behind = frame[max(top, 0) : top + height, max(left, 0) : left + width]
-        inside = np.s_[max(-top, 0) :, max(-left, 0) :], np.s_[: len(behind), : behind.shape[1]]
-        cells, solid = (
-            each[inside[0]][inside[1]] for each in (cut_out.cells, cut_out.silhouette())
-        )
-        if not person:
-            down, across = np.ogrid[-1 : 1 : len(cells) * 1j, -1 : 1 : cells.shape[1] * 1j]
-            solid = solid & (down**2 + across**2 < self._rng.uniform(0.6, 1.4))
-            cells = cells * solid[..., None]
-        clutter = np.count_nonzero(behind)
-        if self._rng.bernoulli(0.8):
-            behind[solid] = 0
-        np.maximum(behind, cells, out=behind)
-        # A tall person can be made out as a gap in the clutter, and a small one cannot.
-        return bool(np.count_nonzero(cells) * height >= 20 * clutter)
+
+@numba.njit(cache=True)
+def _put(
+    frame: Frame, cells: Frame, left: int, top: int, oval: float, opaque: bool
+) -> tuple[int, int]:
+    """Lay `cells` over the frame, within an ellipse whose squared radius is `oval`.
+
+    Gives how many of them fire there, and how many of the frame's did.
+    """
+    height, width, channels = cells.shape
+    # The silhouette is what lies between the outermost events of a row and its two neighbours.
+    first, last = np.full(height + 2, width), np.full(height + 2, -1)
+    for y in range(height):
+        for x in range(width):
+            for channel in range(channels):
+                if cells[y, x, channel]:
+                    first[y + 1], last[y + 1] = min(first[y + 1], x), x
+    own = clutter = 0
+    for y in range(max(-top, 0), min(height, len(frame) - top)):
+        low, high = first[y : y + 3].min(), last[y : y + 3].max()
+        for x in range(max(-left, 0), min(width, frame.shape[1] - left)):
+            radius = (2 * y / (height - 1) - 1) ** 2 + (2 * x / (width - 1) - 1) ** 2
+            for channel in range(channels):
+                behind, cell = frame[top + y, left + x, channel], cells[y, x, channel]
+                clutter += behind > 0
+                if low <= x <= high and radius < oval:
+                    own += cell > 0
+                    frame[top + y, left + x, channel] = cell if opaque else max(behind, cell)
+    return own, clutter
 
 
-def _areas(boxes: Rows) -> Rows:
-    return (boxes[..., 2:4] - boxes[..., :2]).clip(0).prod(-1)
+def _moved(box: Box, across: float, down: float) -> Box:
+    return [box[0] + across, box[1] + down, box[2] + across, box[3] + down]
 
 
-def _overlaps(rows: Rows, box: Rows) -> Rows:
-    """The area that each row shares with `box`."""
-    return (np.minimum(rows[:, 2:4], box[2:4]) - np.maximum(rows[:, :2], box[:2])).clip(0).prod(1)
+def _area(box: Box) -> float:
+    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
+
+
+def _overlap(one: Box, other: Box) -> float:
+    return _area([*map(max, one[:2], other[:2]), *map(min, one[2:4], other[2:4])])

@@ -16,6 +16,8 @@ from footfall.models.data.sources import Lot
 from footfall.spec.front_end import FrameShape
 
 Kind = Literal["single", "sequence", "noise"]
+Row = tuple[bytes, NDArray[np.float32]]
+"""A frame's cells, for `Pool.unpack`, and its boxes."""
 
 _SCHEMA = """
 PRAGMA synchronous = OFF;
@@ -81,8 +83,7 @@ class Pool:
         self._database.execute("DELETE FROM clips WHERE first < ?", (self._oldest,))
         self._database.execute("DELETE FROM frames WHERE number < ?", (self._oldest,))
 
-    def read(self, span: Span) -> list[tuple[bytes, NDArray[np.float32]]]:
-        """Each frame's cells, for `unpack`, and its boxes."""
+    def read(self, span: Span) -> list[Row]:
         query = "SELECT cells, boxes FROM frames WHERE number >= ? AND number < ? ORDER BY number"
         rows = self._database.execute(query, (span.first, span.first + span.length))
         return [(cells, _unpacked(boxes)) for cells, boxes in rows]

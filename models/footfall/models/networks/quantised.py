@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from footfall.events.arrays import Size
-from footfall.models.learning.optimiser import Trained
+from footfall.models.learning.optimiser import Trained, has_bfloat16
 from footfall.models.networks.architecture import Block, MemoryNumbers, Numbers
 from footfall.models.networks.memory import GATE_STEP, Memory
 from footfall.models.networks.quantisers import activation, convolution
@@ -19,6 +19,9 @@ State = tuple[Tensor, ...]
 
 _SHUT = -3.0
 """How far below zero, in its steps, noise is to leave the gate. It must stay shut for minutes."""
+_EXACT_FROM = 0.96
+"""Before this share of a stage, sums may be 16-bit floats, which are much faster. A few
+activations in a hundred then round the other way."""
 
 
 class QuantisedNetwork(nn.Module):
@@ -35,6 +38,7 @@ class QuantisedNetwork(nn.Module):
         self.blocks = blocks
         self.frozen = 0
         """So many of the first layers do not learn."""
+        self._exact = True
         self.shifts = [shift for _, _, shift in numbers]
         self.convolutions = nn.ModuleList(
             convolution(
@@ -58,24 +62,21 @@ class QuantisedNetwork(nn.Module):
                 self.memory = Memory(block, values.shift, memory)
 
     def forward(self, x: Tensor, *state: Tensor) -> Any:
-        return self.rest(self.trunk(x), *state)
-
-    @torch.no_grad()
-    def trunk(self, x: Tensor) -> Tensor:
-        """What the `frozen` layers make of a frame."""
-        return self._through(range(self.frozen), x, ())[0]
-
-    def rest(self, x: Tensor, *state: Tensor) -> Any:
+        with torch.no_grad():
+            x, _ = self._through(range(self.frozen), x, ())
         x, state = self._through(range(self.frozen, len(self.blocks)), x, state)
-        return (x, state) if state else x
+        return (x.float(), state) if state else x.float()
 
     def _through(self, numbers: range, x: Tensor, state: State) -> tuple[Tensor, State]:
         for number in numbers:
             block, act = self.blocks[number], self.activations[number]
-            sums = self.convolutions[number](x)
+            rough = self.training and not self._exact and block.activation_bits in (2, 3, 4)
+            rough &= has_bfloat16(x)
+            with torch.autocast(x.device.type, torch.bfloat16, rough, cache_enabled=False):
+                sums = self.convolutions[number](x if rough else x.float())
             if self.memory and block.memory and state:
                 y = act(sums + self.memory.read(state[0]))
-                x, state = y, self.memory.write(x, y, *state)
+                x, state = y, self.memory.write(x.float(), y, *state)
             else:
                 x = act(sums)
             if block.pool > 1:
@@ -134,6 +135,7 @@ class QuantisedNetwork(nn.Module):
 
     def schedule(self, done: float) -> float:
         """The share of the learning rate to use when this share of the stage is done."""
+        self._exact = done >= _EXACT_FROM
         return min(done * 50 + 0.02, 1 - done)
 
     @torch.no_grad()

@@ -86,7 +86,7 @@ def random_scene(rng: Rng, assets: Assets, size: Size, brief: Brief) -> tuple[St
             "world": 58,
             "collage": (9 if brief.seconds else 22) * photos,
             "overhead": (4 if brief.peopled else 20) * free,
-            "doorway": (32 if brief.seconds else 9) * (free and brief.peopled),
+            "doorway": (32 if brief.seconds else 14) * (free and brief.peopled),
             "replay": (3 if brief.seconds else 5) * bool(assets.backgrounds),
         }
     )
