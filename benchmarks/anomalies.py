@@ -6,6 +6,7 @@ the path with those that are scored.
 
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,7 +21,7 @@ from footfall.vision.anomalies.normal import Normal
 from footfall.vision.metrics.roc import area_under, roc_curve
 
 SIZE = (240, 180)
-RECORDINGS, LEARNT_S, SCORED_S = 4, 15, 28
+TRIALS, RECORDINGS, LEARNT_S, SCORED_S = 4, 4, 15, 28
 
 
 def scored(normal: Normal, seed: int) -> tuple[list[tuple[float, str]], float]:
@@ -43,12 +44,17 @@ def scored(normal: Normal, seed: int) -> tuple[list[tuple[float, str]], float]:
     return found, seconds
 
 
-def main(seed: int) -> None:
+def trial(seed: int) -> list[tuple[list[tuple[float, str]], float]]:
     with TemporaryDirectory() as folder:
         same = {"size": SIZE, "seconds": LEARNT_S, "seed": seed, "count": RECORDINGS, "grey": False}
         api.learn_normal(api.simulate(folder, scenario="path", **same), f"{folder}/normal.json")
         normal = Normal.read(Path(folder, "normal.json"))
-    found, seconds = zip(*(scored(normal, seed + n) for n in range(RECORDINGS)), strict=True)
+    return [scored(normal, seed + n) for n in range(RECORDINGS)]
+
+
+def main(seed: int) -> None:
+    trials = [trial(seed + 100 * number) for number in range(TRIALS)]
+    found, seconds = zip(*chain(*trials), strict=True)
     scores, kinds = map(np.array, zip(*(row for rows in found for row in rows), strict=True))
     print("| Incident | Windows | Area under the ROC curve | Score over 1 |\n|---|---|---|---|")
     for name, wanted in {**{kind: [kind] for kind in INCIDENTS}, "all three": INCIDENTS}.items():
@@ -63,4 +69,4 @@ def main(seed: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 9100)
+    main(int(sys.argv[1]) if sys.argv[1:] else 9200)

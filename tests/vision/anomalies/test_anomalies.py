@@ -28,7 +28,7 @@ def window(number, *blocks, stride_us=40_000):
 
 def motions(found):
     """The median motion across, at each span and radius."""
-    across = found[:, 2:].reshape(len(found), 2, 2, -1)[..., :17]
+    across = found[:, 2:-1].reshape(len(found), 2, 2, -1)[..., :17]
     return np.median((across < 0.5).sum(axis=3) - 8, axis=0)
 
 
@@ -44,7 +44,17 @@ def test_a_descriptor_worked_out():
     beside = 0.35 + 2 * (9 / 16 - 0.4)
     down[5 - 3 : 5 + 2] = 0.1, beside, 0.6 + 2 * 0.35 + 2 * 0.1, beside, 0.1
     histograms = [*across.cumsum() / across.sum(), *down.cumsum() / down.sum()]
-    assert found == pytest.approx([3, 2, *histograms * 4], abs=1e-5)
+    assert found == pytest.approx([3, 2, *histograms * 4, 2 / 24], abs=1e-5)
+
+
+def test_the_pace_is_the_same_near_and_far():
+    paces = []
+    for zoom in (1, 2):
+        describer, figure = Describer(), 4 * np.kron(TEXTURE, np.ones((zoom, zoom)))
+        for number in range(3):
+            found = describer.feed(window(number, (20 + 2 * zoom * number, 8, figure)))
+        paces.append(np.median(found[:, -1]))
+    assert paces == pytest.approx([2 / 40] * 2, rel=0.05)
 
 
 def test_the_long_scale_remembers_an_earlier_motion():

@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from footfall.spec.window import Window
 
@@ -31,11 +32,13 @@ ways at once, so the histogram of motion downwards takes in more."""
 
 FEATURES = _SHIFTS_X + _SHIFTS_Y
 """At each scale, the cumulative histograms of the motion across and then down."""
-LENGTH = 2 + FEATURES * len(RADII) * len(SPANS)
-"""A descriptor is the cuboid's column and row, and then its features."""
+LENGTH = 3 + FEATURES * len(RADII) * len(SPANS)
+"""A descriptor is the cuboid's column and row, its features, and its pace."""
+_LEAST_TALL = 3
+"""In cuboids. Anything shorter is taken for a part of something."""
 
 _BY_AXIS = np.repeat((1, 1.5), (_SHIFTS_X, _SHIFTS_Y))
-WEIGHTS = np.array([0.01, 0.1, *np.outer((0.5, 1) * len(SPANS), _BY_AXIS).flat], "f4")
+WEIGHTS = np.array([0.01, 0.1, *np.outer((0.5, 1) * len(SPANS), _BY_AXIS).flat, 120], "f4")
 """What each value counts in a distance. The small scale is noisy, as limbs swing through it."""
 
 
@@ -60,7 +63,19 @@ class Describer:
         active = np.argwhere(self._sums[-1][..., -1] >= MIN_DENSITY * SIDE**2)
         history = list(self._sums)
         means = np.stack([sum(history[-span:]) / len(history[-span:]) for span in SPANS])
-        return _descriptors(means, active)
+        found = _descriptors(means, active)
+        found[:, -1] = _paces(found[:, -1 - FEATURES :][:, :_SHIFTS_X], means[0, ..., -1], active)
+        return found
+
+
+def _paces(across: Floats, activity: Floats, active: NDArray[np.intp]) -> Floats:
+    """Each cuboid's speed in heights of what moves there, which is the same near and far."""
+    busy = ndimage.maximum_filter1d(activity >= MIN_DENSITY * SIDE**2, 3, axis=1)
+    busy[*active.T] = True
+    runs, _ = ndimage.label(busy, [[0, 1, 0]] * 3)
+    tall = np.bincount(runs.ravel())[runs[*active.T]].clip(_LEAST_TALL)
+    # Where nothing matches the frame before, the histogram is empty.
+    return np.abs((1 - across).sum(1) - REACH_X) * across[:, -1] / (tall * SIDE)
 
 
 @njit(cache=True, nogil=True)
