@@ -1,6 +1,6 @@
 """Labels stay on their people, and stay honest, through views, the pool and augmentation."""
 
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pytest
@@ -96,7 +96,7 @@ def test_a_person_is_a_target_from_when_they_are_made_out_until_they_are_forgott
     batches = Batches(pool, FRONT_END, Rng(0), lanes=1, sequences=1, forgetting=True)
     seen, before, kinds = False, 0, set()
     for _ in range(2500):
-        (frame,), (boxes,), (first,), (still,), (skipped,) = batches.draw()
+        (frame,), (boxes,), (first,), (still,), (skipped,), _ = batches.draw()
         value, kind = int(frame.max()), boxes[3, 4]
         assert still == (value == 0) and (still or first or abs(value - before) <= 1)
         forgotten = skipped > REMEMBERED_WINDOWS
@@ -137,8 +137,9 @@ def test_windows_with_a_false_box_come_back_more_often(pool):
     batches = Batches(pool, FRONT_END, Rng(0), lanes=500)
     shares = []
     for _ in range(25):
-        hard = batches.draw().frames.max(axis=(1, 2, 3)) == 7
-        batches.retry(hard)
+        batch = batches.draw()
+        hard = batch.frames.max(axis=(1, 2, 3)) == 7
+        batches.retry(compress(batch.choices, hard))
         shares.append(hard.mean())
     assert np.mean(shares[:8]) < 0.07 < 0.08 < np.mean(shares[-8:])
 

@@ -121,6 +121,16 @@ def test_folding_batchnorm_keeps_the_function(bits, monkeypatch):
     assert (folded - expected).abs().max() <= (1e-5 if bits == 1 else 0.15 * expected.std())
 
 
+@pytest.mark.parametrize(("short_floats", "error"), [(False, 0), (True, 0.1)])
+def test_training_sees_the_sums_of_the_chip(short_floats, error, monkeypatch):
+    monkeypatch.setattr("footfall.models.networks.quantised.has_bfloat16", lambda _: short_floats)
+    model, take = load_model("nano"), sample(1)
+    network = QuantisedNetwork(*recover(model))
+    frame = torch.from_numpy(first_frame([take.events], take.size, model.front_end))[None].float()
+    exact = network.eval()(frame)
+    assert (network.train()(frame) - exact).abs().mean() <= error * exact.std()
+
+
 def test_the_field_is_what_an_output_depends_on():
     blocks = (Block(channels=1, kernel=5, stride=2, padding=3), Block(channels=1, pool=2))
     x = cells = torch.ones(1, 1, 60, 60, requires_grad=True)

@@ -1,6 +1,6 @@
 """Batches from the pool: single windows and long sequences side by side, flipped and shifted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,13 @@ _RETRIES = (300, 5000)
 """How many windows wait for another try, at least and at most. None comes back at once."""
 
 
+class Choice(NamedTuple):
+    """A frame's number in the pool, and the part of it that was drawn."""
+
+    number: int
+    augmentation: Augmentation
+
+
 class Batch(NamedTuple):
     """One window in each of several lanes. A lane's state is carried from one batch to the next.
 
@@ -43,13 +50,8 @@ class Batch(NamedTuple):
     """Where the frame holds only noise."""
     skipped: NDArray[np.int64]
     """How many more such windows went before it."""
-
-
-class _Choice(NamedTuple):
-    """A frame's number in the pool, and the part of it that was drawn."""
-
-    number: int
-    augmentation: Augmentation
+    choices: tuple[Choice | None, ...]
+    """For `Batches.retry`. A window of a sequence has none."""
 
 
 class _Window(NamedTuple):
@@ -58,7 +60,7 @@ class _Window(NamedTuple):
     first: bool = True
     still: bool = False
     skipped: int = 0
-    choice: _Choice | None = None
+    choice: Choice | None = None
 
 
 def as_targets(boxes: NDArray[np.float32], recognition: Recognition) -> NDArray[np.float32]:
@@ -95,43 +97,40 @@ class Batches:
         swapped = [n + pair * (1 - sum(paired[:n]) % 2 * 2) for n, pair in enumerate(paired)]
         self._orders = [np.arange(len(paired)), np.array(swapped)]
         self._paster, self._paste_share = Paster(rng) if paste_share else None, paste_share
-        self._drawn: list[_Choice | None] = []
-        self._retries: list[_Choice] = []
+        self._retries: list[Choice] = []
         self._lanes = [
             self._sequences() if n < sequences else self._singles() for n in range(lanes)
         ]
 
     def draw(self) -> Batch:
         *fields, choices = zip(*map(next, self._lanes), strict=True)
-        self._drawn = list(choices)
-        return Batch(*map(np.array, fields))
+        return Batch._make([*map(np.array, fields), choices])
 
-    def retry(self, lanes: NDArray[np.bool_]) -> None:
-        """Have the single windows in these lanes of the latest batch drawn once more, later."""
-        chosen = [each for each, again in zip(self._drawn, lanes, strict=True) if each and again]
-        self._retries = (self._retries + chosen)[-_RETRIES[1] :]
+    def retry(self, choices: Iterable[Choice | None]) -> None:
+        """Have these single windows drawn once more, later."""
+        self._retries = [*self._retries, *filter(None, choices)][-_RETRIES[1] :]
 
     def _singles(self) -> Iterator[_Window]:
         while True:
             yield self._single()
 
-    def _retried(self) -> tuple[_Choice, Row] | None:
+    def _retried(self) -> tuple[Choice, Row] | None:
         """Now and then a window that was mistaken, unless the pool has dropped it since."""
         rng, retries = self._rng, self._retries
         if len(retries) <= _RETRIES[0] or not rng.bernoulli(_RETRY_SHARE):
             return None
         number, augmentation = retries.pop(rng.randrange(len(retries)))
         left, top = (each + rng.randint(-4, 4) for each in augmentation.corner)
-        choice = _Choice(number, augmentation._replace(corner=(left, top)))
+        choice = Choice(number, augmentation._replace(corner=(left, top)))
         return next(((choice, row) for row in self._pool.read(Span(number, 1))), None)
 
-    def _fresh(self) -> tuple[_Choice, Row]:
+    def _fresh(self) -> tuple[Choice, Row]:
         rng, spans = self._rng, self._pool.spans
         kind = spans["sequence"] and (rng.bernoulli(0.15) or not spans["single"])
         first, length = rng.choice(spans["sequence" if kind else "single"])
         number = first + rng.randrange(length)
         (row,) = self._pool.read(Span(number, 1))
-        return _Choice(number, Augmentation.random(row[1], self._grid, self._crop, rng)), row
+        return Choice(number, Augmentation.random(row[1], self._grid, self._crop, rng)), row
 
     def _single(self) -> _Window:
         choice, (cells, boxes) = self._retried() or self._fresh()

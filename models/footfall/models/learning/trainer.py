@@ -1,6 +1,7 @@
 """A network in training: its two stages, one step of either, and its checkpoint."""
 
 import pickle
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from footfall.events.errors import InputError
 from footfall.models.agreement import tensors_in
-from footfall.models.data.batches import Batch, Batches
+from footfall.models.data.batches import Batch, Batches, Choice
 from footfall.models.data.pool import Pool
 from footfall.models.learning.branch_losses import BranchedLoss
 from footfall.models.learning.losses import BoxLoss, make_loss
@@ -136,6 +137,7 @@ class Trainer:
     def _unrolled_loss(self) -> Tensor:
         """Gradients go back through the windows of one step. The state goes on to the next."""
         outputs, boxes, first, penalty = [], [], [], 0.0
+        choices: list[Choice | None] = []
         self._state = tuple(each.detach() for each in self._state)
         for _ in range(self._unroll):
             batch = self._batches.draw()
@@ -149,12 +151,13 @@ class Trainer:
             outputs.append(tensors_in(output))
             boxes.append(self._tensor(batch.boxes))
             first.append(batch.first)
+            choices.extend(batch.choices)
         scales = [torch.cat(scale) for scale in zip(*outputs, strict=True)]
         if self._recipe.branches:
             return self._loss(scales, torch.cat(boxes), self._tensor(np.array(first)))
         loss = self._loss(scales, torch.cat(boxes))
-        if isinstance(self._loss, BoxLoss) and not self._state:
-            self._batches.retry(self._loss.mistaken.numpy(force=True))
+        if isinstance(self._loss, BoxLoss):
+            self._batches.retry(compress(choices, self._loss.mistaken.tolist()))
         return loss + penalty
 
     def _state_before(self, batch: Batch) -> tuple[Tensor, ...]:

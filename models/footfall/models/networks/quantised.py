@@ -19,9 +19,6 @@ State = tuple[Tensor, ...]
 
 _SHUT = -3.0
 """How far below zero, in its steps, noise is to leave the gate. It must stay shut for minutes."""
-_EXACT_FROM = 0.96
-"""Before this share of a stage, sums may be 16-bit floats, which are much faster. A few
-activations in a hundred then round the other way."""
 
 
 class QuantisedNetwork(nn.Module):
@@ -38,7 +35,6 @@ class QuantisedNetwork(nn.Module):
         self.blocks = blocks
         self.frozen = 0
         """So many of the first layers do not learn."""
-        self._exact = True
         self.shifts = [shift for _, _, shift in numbers]
         self.convolutions = nn.ModuleList(
             convolution(
@@ -70,10 +66,10 @@ class QuantisedNetwork(nn.Module):
     def _through(self, numbers: range, x: Tensor, state: State) -> tuple[Tensor, State]:
         for number in numbers:
             block, act = self.blocks[number], self.activations[number]
-            rough = self.training and not self._exact and block.activation_bits in (2, 3, 4)
-            rough &= has_bfloat16(x)
-            with torch.autocast(x.device.type, torch.bfloat16, rough, cache_enabled=False):
-                sums = self.convolutions[number](x if rough else x.float())
+            # 16-bit floats are much faster, and hold nearly all the sums that 4 bits do not clip.
+            short = self.training and block.activation_bits in (2, 3, 4) and has_bfloat16(x)
+            with torch.autocast(x.device.type, torch.bfloat16, short, cache_enabled=False):
+                sums = self.convolutions[number](x if short else x.float())
             if self.memory and block.memory and state:
                 y = act(sums + self.memory.read(state[0]))
                 x, state = y, self.memory.write(x.float(), y, *state)
@@ -135,7 +131,6 @@ class QuantisedNetwork(nn.Module):
 
     def schedule(self, done: float) -> float:
         """The share of the learning rate to use when this share of the stage is done."""
-        self._exact = done >= _EXACT_FROM
         return min(done * 50 + 0.02, 1 - done)
 
     @torch.no_grad()

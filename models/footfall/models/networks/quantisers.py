@@ -16,11 +16,14 @@ BIAS_BITS = 16
 
 
 class _Convolution(qnn.QuantConv2d):
+    step: float
+    """Between its weights. Its inputs are whole."""
+
     def inner_forward_impl(self, x: Tensor, quant_weight: Any, quant_bias: Any) -> Tensor:
         if not self.training:
             return super().inner_forward_impl(x, quant_weight, quant_bias)
         weight, bias = (getattr(each, "value", each) for each in (quant_weight, quant_bias))
-        return conv2d(x, weight, bias, self.stride[0], self.padding[0])
+        return conv2d(x, weight, bias, self.stride[0], self.padding[0], self.step)
 
 
 def convolution(
@@ -53,6 +56,7 @@ def convolution(
         weight_quant=weight_quant,
         bias_quant=None if bias is None else bias_quant,
     )
+    layer.step = step
     with torch.no_grad():
         layer.weight.copy_(torch.from_numpy(weights * step))
         if bias is not None:

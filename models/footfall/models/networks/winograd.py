@@ -33,8 +33,13 @@ Matrix = tuple[tuple[int, ...], ...]
 """In tuples, whose lengths numba knows when it compiles, so that it unrolls the sums."""
 
 
-def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int) -> Tensor:
-    """PyTorch's `conv2d`, up to the rounding of floats."""
+def conv2d(
+    x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int, step: float = 0
+) -> Tensor:
+    """PyTorch's `conv2d`, up to the rounding of floats.
+
+    Sums that are known to be multiples of a `step` are exact, so that ties round as on the chip.
+    """
     suited = weight.shape[2:] == (3, 3) and stride == padding == 1
     suited &= min(weight.shape[:2]) >= _LEAST_CHANNELS and x.dtype == torch.float32 and x.is_cpu
     if not suited or torch.is_autocast_enabled("cpu"):
@@ -42,7 +47,7 @@ def conv2d(x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding:
     filters = (torch.kron(_G, _G) @ weight.permute(2, 3, 1, 0).reshape(9, -1)).view(
         _PATCH**2, weight.shape[1], -1
     )
-    y = _Winograd.apply(x.permute(0, 2, 3, 1), filters).permute(0, 3, 1, 2)
+    y = _Winograd.apply(x.permute(0, 2, 3, 1), filters, step).permute(0, 3, 1, 2)
     return y if bias is None else y + bias[:, None, None]
 
 
@@ -50,15 +55,17 @@ class _Winograd(torch.autograd.Function):
     """A few maps at a time, so that their tiles stay in the cache."""
 
     @staticmethod
-    def forward(context: Any, x: Tensor, filters: Tensor) -> Tensor:
+    def forward(context: Any, x: Tensor, filters: Tensor, step: float) -> Tensor:
         context.save_for_backward(x, filters)
         y, count = x.new_zeros(*x.shape[:3], filters.shape[2]), _maps_at_once(x)
         for maps, out in zip(x.split(count), y.split(count), strict=True):
             _add_tiles(torch.bmm(_to_tiles(maps, _B_TRANSPOSED), filters), _A, out)
+            if step:
+                out.div_(step).round_().mul_(step)
         return y
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
         (x, filters), (dy,) = context.saved_tensors, gradients
         dx, d_filters, count = x.new_zeros(x.shape), torch.zeros_like(filters), _maps_at_once(x)
         backwards = filters.mT.contiguous()
@@ -66,7 +73,7 @@ class _Winograd(torch.autograd.Function):
             tiles = _to_tiles(d_out, _A)
             _add_tiles(torch.bmm(tiles, backwards), _B_TRANSPOSED, d_in)
             d_filters.baddbmm_(_to_tiles(maps, _B_TRANSPOSED).mT, tiles)
-        return dx, d_filters
+        return dx, d_filters, None
 
 
 def _maps_at_once(maps: Tensor) -> int:
