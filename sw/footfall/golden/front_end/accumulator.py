@@ -35,7 +35,8 @@ class _OpenWindow:
     def blank_hot_cells(self) -> None:
         cool = ~(self.hot[0] | self.hot[-1])
         self.counts *= cool
-        self.pieces = [one._replace(kept=one.kept & cool[one.y, one.x]) for one in self.pieces]
+        for piece in self.pieces:
+            _keep_cool(piece.x, piece.y, piece.kept, cool)
         self.hot.fill(False)
         self.any_hot = False
 
@@ -77,6 +78,14 @@ class AccumulatorModel:
         window.pieces.clear()
         self._open.rotate(-1)
         return frame
+
+
+@numba.njit(cache=True, nogil=True)
+def _keep_cool(
+    x: NDArray[np.uint16], y: NDArray[np.uint16], kept: NDArray[np.bool_], cool: NDArray[np.bool_]
+) -> None:
+    for i in range(len(kept)):
+        kept[i] &= cool[y[i], x[i]]
 
 
 @numba.njit(cache=True, nogil=True)
