@@ -12,10 +12,11 @@ from footfall.golden.network import NetworkModel
 from footfall.models.learning.optimiser import Optimiser, Trained, orthogonalise
 from footfall.models.learning.validation import integers
 from footfall.models.networks.architecture import Block, Field, MemoryNumbers, Numbers, recover
-from footfall.models.networks.draft import DraftNetwork
+from footfall.models.networks.draft import DraftNetwork, round_layers
 from footfall.models.networks.memory import LEAK_PERIOD, Memory
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.models.networks.quantisers import Unsigned
+from footfall.models.networks.rounding import Rounder
 from footfall.models.networks.winograd import conv2d
 from footfall.models.recipe import Recipe, Training, read_recipe, recipe_path
 from footfall.models.save import save_model
@@ -129,6 +130,37 @@ def test_training_sees_the_sums_of_the_chip(short_floats, error, monkeypatch):
     frame = torch.from_numpy(first_frame([take.events], take.size, model.front_end))[None].float()
     exact = network.eval()(frame)
     assert (network.train()(frame) - exact).abs().mean() <= error * exact.std()
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_rounding_for_the_inputs_beats_rounding_to_the_nearest(stride):
+    torch.manual_seed(0)
+    block = Block(channels=8, stride=stride)
+    x = torch.conv2d(torch.randn(64, 3, 12, 12), torch.randn(16, 3, 3, 3), padding=1).relu()
+    weights, rounder = torch.randn(8, 16, 3, 3, requires_grad=True), Rounder(block, 16)
+    for _ in range(8):
+        rounder.watch(x, sums := torch.conv2d(x, weights, None, stride, 1))
+        sums.sum().backward()
+    found = rounder.rounded(Numbers(weights.detach().numpy(), np.zeros(8, "f4"), 0), range(4))
+    assert found.shift in (1, 2) and set(found.weights.flat) <= set(range(-7, 8))
+    ours = torch.conv2d(
+        x, *(torch.from_numpy(each) / 2**found.shift for each in found[:2]), stride, 1
+    )
+    nearest = torch.conv2d(x, (weights * 2).round().clamp(-7, 7) / 2, None, stride, 1)
+    assert (ours - sums).square().mean() < 0.6 * (nearest - sums).square().mean()
+
+
+def test_a_draft_whose_layers_are_all_fixed_gives_the_integers_of_its_model(monkeypatch):
+    monkeypatch.setattr("footfall.models.networks.draft.has_bfloat16", lambda _: False)
+    recipe, draft, frames = random_draft("yolo")
+    assert round_layers(draft, 1) and not round_layers(draft, 1)
+    draft.remembering, frame = True, torch.from_numpy(frames[:1]).float()
+    outputs = []
+    for network in draft, QuantisedNetwork(recipe.blocks, draft.numbers(), draft.memory.numbers()):
+        with torch.no_grad():
+            _, state = network.eval()(frame, *network.zero_state(recipe.front_end.grid))
+            outputs.append(network(frame, *state)[0])
+    assert outputs[0].std() > 0.1 and torch.equal(*outputs)
 
 
 def test_the_field_is_what_an_output_depends_on():

@@ -1,6 +1,7 @@
 """`footfall train`, on networks small enough to train in seconds."""
 
 import logging
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -181,27 +182,28 @@ def test_a_memory_is_trained_saved_and_trained_further(tmp_path):
     assert all(map(np.array_equal, before, after))
 
 
-def test_a_memory_stage_leaves_the_layers_before_it_alone_and_resumes(tmp_path):
-    more = "unroll = 2\ndraft_share = 0.3\nmemory_share = 0.4\nrate = 0.05\npaste_share = 0.5"
+def test_fixed_layers_reach_the_model_and_the_memory_learns(tmp_path, monkeypatch):
+    more = (
+        "unroll = 2\ndraft_share = 1\nmemory_share = 0.8\nrounding_share = 0.7\ndraft_rate = 0.05"
+    )
     recipe, output = recipe_file(tmp_path, more=more), tmp_path / "m.onnx"
     recipe.write_text(
         recipe.read_text().replace("channels = 16 }", "channels = 16, memory = true }")
     )
+    run = partial(train, recipe, output, steps=60, workers=0)
+    monkeypatch.setattr("footfall.models.learning.run.POINTS", 6)
 
     def interrupt(done):
         if done > 0.6:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(recipe, output, workers=0, progress=interrupt)
-    saved = torch.load(tmp_path / "m.onnx.checkpoint")
-    numbers = recover(train(recipe, output, workers=0).model)[1]
-    before = [
-        (saved["network"][f"convolutions.{n}.weight"] * 2**shift).round().clamp(-7, 7)
-        for n, shift in enumerate(saved["shifts"])
-    ]
-    same = [np.array_equal(old, new.weights) for old, new in zip(before, numbers, strict=True)]
-    assert same == [True, True, False, False]
+        run(progress=interrupt)
+    saved = torch.load(tmp_path / "m.onnx.checkpoint")["network"]
+    _, numbers, memory = recover(run().model)
+    same = [np.array_equal(saved[f"weights.{n}"], new.weights) for n, new in enumerate(numbers)]
+    assert same == (saved["rounded_at"] > 0).tolist() and same[0] and same[-1] and not same[-2]
+    assert len(set(memory.gate_bias)) > 1
 
 
 @pytest.mark.parametrize("kind", [Pyramid, Gru])

@@ -32,6 +32,7 @@ class Training:
     batch: int = 32
     draft_share: float = 0.5
     memory_share: float = 0.0
+    rounding_share: float = 0.0
     draft_rate: float = 0.01
     rate: float = 0.003
     fresh: int = 16

@@ -18,7 +18,7 @@ from footfall.models.learning.losses import BoxLoss, make_loss
 from footfall.models.learning.optimiser import Optimiser
 from footfall.models.networks.architecture import recover
 from footfall.models.networks.branched import BranchedNetwork
-from footfall.models.networks.draft import DraftNetwork
+from footfall.models.networks.draft import DraftNetwork, round_layers
 from footfall.models.networks.own import OwnNetwork
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.models.recipe import Recipe
@@ -40,8 +40,8 @@ class Point(NamedTuple):
 class Trainer:
     """`done` runs from 0 to 1: first a float draft, then the Brevitas network made from it.
 
-    The draft learns from crops of single windows. A memory joins in the second stage or, with a
-    `memory_share`, in a third, in which the layers before it learn no more.
+    The draft learns from crops of single windows. A memory joins for its last `memory_share`, and
+    in its last `rounding_share` the layers are fixed one by one.
     """
 
     network: Any
@@ -50,8 +50,7 @@ class Trainer:
         self._recipe, self._pool, self._device = recipe, pool, device
         self._losses: list[float] = []
         self._draft_share = 0 if recipe.start or recipe.own else recipe.training.draft_share
-        apart = recipe.has_memory and not recipe.branches
-        self._memory_from = max(1 - recipe.training.memory_share * apart, self._draft_share)
+        self._memory_from = self._draft_share * (1 - recipe.training.memory_share)
         self.done, self.steps = 0.0, 0
         self.curve: list[Point] = []
         if recipe.own:
@@ -85,14 +84,14 @@ class Trainer:
         if not recipe.own:
             self.network.to(memory_format=torch.channels_last)
             _skip_bookkeeping(network)
-        self._span = self._stage(drafting)
-        plain = drafting or self._span[1] < 1
-        if isinstance(network, QuantisedNetwork) and not plain and self._memory_from < 1:
-            network.frozen = [block.memory for block in network.blocks].index(True)
+        self._span = (0, self._draft_share) if drafting else (self._draft_share, 1)
+        plain = drafting and not self._memory_due()
+        if isinstance(network, DraftNetwork):
+            network.remembering = not plain
         self._optimiser = Optimiser(network.trained())
         grid = recipe.crop if plain else recipe.front_end.grid
         self._loss = (BranchedLoss if recipe.branches else make_loss)(recipe, grid).to(self._device)
-        zero = () if plain and not drafting else network.zero_state(grid)
+        zero = network.zero_state(grid)
         self._unroll = training.unroll if zero else 1
         lanes = max(training.batch // self._unroll, 1)
         self._state = tuple(each.repeat_interleave(lanes, 0).to(self._device) for each in zero)
@@ -107,13 +106,8 @@ class Trainer:
             paste_share=training.paste_share,
         )
 
-    def _stage(self, drafting: bool) -> tuple[float, float]:
-        """Where the present stage begins and ends."""
-        if drafting:
-            return 0, self._draft_share
-        if self.done >= self._memory_from < 1:
-            return self._memory_from, 1
-        return self._draft_share, self._memory_from
+    def _memory_due(self) -> bool:
+        return self._recipe.has_memory and self.done >= self._memory_from
 
     @staticmethod
     def _is_draft(network: torch.nn.Module) -> bool:
@@ -122,7 +116,9 @@ class Trainer:
     def advance(self, steps: int, done: float) -> None:
         """Take some steps, which bring the training to `done`."""
         if self.done >= self._span[1] and self.done < 1:
-            self._begin(self.quantised() if self._is_draft(self.network) else self.network)
+            self._begin(self.quantised())
+        elif self._memory_due() and not self._state:
+            self._begin(self.network)
         (begin, end), training = self._span, self._recipe.training
         stage_done = min((self.done - begin) / (end - begin), 1)
         peak = training.draft_rate if self._is_draft(self.network) else training.rate
@@ -133,6 +129,10 @@ class Trainer:
             self.network.constrain(rate, stage_done)
             self._losses.append(loss.item())
         self.done, self.steps = done, self.steps + steps
+        if self._is_draft(self.network) and training.rounding_share:
+            share = 1 - (1 - done / self._draft_share) / training.rounding_share
+            if round_layers(self.network, share):
+                self._optimiser = Optimiser(self.network.trained())
 
     def _unrolled_loss(self) -> Tensor:
         """Gradients go back through the windows of one step. The state goes on to the next."""
@@ -145,7 +145,7 @@ class Trainer:
             if self._state:
                 output, self._state = self.network(frames, *self._state_before(batch))
                 if self._recipe.has_memory:
-                    penalty += self.network.penalty(self._tensor(batch.still)) / self._unroll
+                    penalty += self.network.memory.penalty(self._tensor(batch.still))
             else:
                 output = self.network(frames)
             outputs.append(tensors_in(output))
@@ -158,14 +158,14 @@ class Trainer:
         loss = self._loss(scales, torch.cat(boxes))
         if isinstance(self._loss, BoxLoss):
             self._batches.retry(compress(choices, self._loss.mistaken.tolist()))
-        return loss + penalty
+        return loss + penalty / self._unroll
 
     def _state_before(self, batch: Batch) -> tuple[Tensor, ...]:
         going_on = self._tensor(~batch.first)
         state = tuple(each * going_on.view(-1, *[1] * (each.dim() - 1)) for each in self._state)
-        return (
-            self.network.aged(state, self._tensor(batch.skipped)) if batch.skipped.any() else state
-        )
+        if batch.skipped.any():
+            return self.network.memory.aged(state[0], self._tensor(batch.skipped)), *state[1:]
+        return state
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)
@@ -180,7 +180,7 @@ class Trainer:
         network = self.network
         if isinstance(network, BranchedNetwork):
             return network.quantised()
-        memory = network.memory_numbers() if isinstance(network, QuantisedNetwork) else None
+        memory = network.memory and network.memory.numbers()
         return QuantisedNetwork(self._recipe.blocks, network.numbers(), memory)
 
     def save(self, path: Path) -> None:

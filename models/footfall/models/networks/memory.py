@@ -7,9 +7,13 @@ With `h` at zero the layer is a plain one. A shut gate holds `h` exactly, which 
 stands still stays found, so a leak takes a sixteenth of it every `LEAK_PERIOD` windows.
 """
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 
+from footfall.events.arrays import Size
+from footfall.models.learning.optimiser import Trained
 from footfall.models.networks.architecture import GATE_SHIFT, Block, MemoryNumbers
 from footfall.models.networks.quantisers import Unsigned, convolution
 
@@ -17,7 +21,19 @@ LEAK_PERIOD = 200
 GATE_BITS = 4
 STATE_BITS = 8
 _SIXTEENTH = 0.5**GATE_BITS
-GATE_STEP = _SIXTEENTH * 0.5**GATE_SHIFT
+_GATE_STEP = _SIXTEENTH * 0.5**GATE_SHIFT
+_SHUT = -3.0
+"""How far below zero, in its steps, noise is to leave the gate. It must stay shut for minutes."""
+
+
+def empty_memory(blocks: tuple[Block, ...], grid: Size) -> tuple[Tensor, ...]:
+    """The state of a chain at the start of a recording, for one lane."""
+    width, height = grid
+    for block in blocks:
+        width, height = block.side(width), block.side(height)
+        if block.memory:
+            return torch.zeros(1, block.channels, height, width), torch.zeros(1, 1, 1, 1)
+    return ()
 
 
 class Memory(nn.Module):
@@ -25,15 +41,15 @@ class Memory(nn.Module):
 
     def __init__(self, block: Block, shift: int, numbers: MemoryNumbers) -> None:
         super().__init__()
-        bits = block.weight_bits
+        self._block, bits = block, block.weight_bits
         # One scale for both lets the chip add this sum to the layer's own.
         self.recall = convolution(numbers.recall, None, bits=bits, step=0.5**shift)
-        self.gate = convolution(numbers.gate, numbers.gate_bias, bits=bits, step=GATE_STEP)
+        self.gate = convolution(numbers.gate, numbers.gate_bias, bits=bits, step=_GATE_STEP)
         self.round_gate = Unsigned(GATE_BITS, _SIXTEENTH)
         self.round_state = Unsigned(STATE_BITS, _SIXTEENTH)
         self.round_recalled = Unsigned(block.activation_bits or 0)
         self.round_clock = Unsigned(STATE_BITS)
-        self.opening = torch.zeros(())
+        self._opening = torch.zeros(())
         """The latest gate before it is clipped, in sixteenths."""
 
     def read(self, h: Tensor) -> Tensor:
@@ -43,7 +59,7 @@ class Memory(nn.Module):
         h, clock = self.round_state(h), self.round_clock(clock)
         opening = self.gate(torch.cat([x, y], 1))
         if self.training:
-            self.opening = opening / _SIXTEENTH
+            self._opening = opening / _SIXTEENTH
         gate = self.round_gate(opening)
         due = (clock > LEAK_PERIOD - 2).float()
         h = self.round_state(h * (1 - gate - due * _SIXTEENTH) + gate * y)
@@ -55,3 +71,24 @@ class Memory(nn.Module):
         for number in range(int(leaks.max())):
             h = torch.where(leaks > number, self.round_state(h * (1 - _SIXTEENTH)), h)
         return h
+
+    def penalty(self, still: Tensor) -> Tensor | float:
+        """A loss on the latest window for any gate that is not well shut in the `still` lanes."""
+        if not still.any():
+            return 0.0
+        excess = (self._opening[still] - _SHUT).clamp(min=0)
+        return 0.25 * excess.mean((1, 2, 3)).sum() / len(still)
+
+    def numbers(self) -> MemoryNumbers:
+        recall, gate = self.recall, self.gate
+        return MemoryNumbers(
+            recall.in_steps(recall.weight), gate.in_steps(gate.weight), gate.in_steps(gate.bias)
+        )
+
+    def trained(self) -> Iterator[Trained]:
+        yield from self.recall.trained(self._block)
+        yield from self.gate.trained(self._block, _SIXTEENTH)
+
+    def constrain(self, rate: float, done: float) -> None:
+        for layer in (self.recall, self.gate):
+            layer.constrain(self._block, rate, done)

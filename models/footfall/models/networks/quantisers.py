@@ -1,5 +1,6 @@
 """Brevitas layers with constant power-of-two scales, so that every value is exact in floats."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ from brevitas.inject.enum import ScalingImplType
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from footfall.models.learning.optimiser import Trained
+from footfall.models.networks.architecture import Block
 from footfall.models.networks.winograd import conv2d
 
 BIAS_BITS = 16
 
 
-class _Convolution(qnn.QuantConv2d):
+class Convolution(qnn.QuantConv2d):
     step: float
     """Between its weights. Its inputs are whole."""
 
@@ -24,6 +27,30 @@ class _Convolution(qnn.QuantConv2d):
             return super().inner_forward_impl(x, quant_weight, quant_bias)
         weight, bias = (getattr(each, "value", each) for each in (quant_weight, quant_bias))
         return conv2d(x, weight, bias, self.stride[0], self.padding[0], self.step)
+
+    def in_steps(self, values: Any) -> NDArray[np.float32]:
+        return values.numpy(force=True) / self.step
+
+    def trained(self, block: Block, unit: float = 1) -> Iterator[Trained]:
+        """`unit` is the step of the activation that follows."""
+        spread = self.step * max(block.weight_limit * 0.4, 1)
+        yield Trained(self.weight, spread, orthogonal=bool(block.activation_bits))
+        if self.bias is not None:
+            yield Trained(self.bias, unit * max(block.activation_limit / 5, 1))
+
+    @torch.no_grad()
+    def constrain(self, block: Block, rate: float, done: float) -> None:
+        """Keep weights in range, and towards the end draw each to its nearest level.
+
+        Without that pull, weights between two levels flip at every step however low the rate is.
+        """
+        weight, step, pull = self.weight, self.step, rate * max((done - 0.5) * 2, 0) ** 2
+        if block.weight_bits == 1:
+            weight.lerp_(weight.sign() * step, pull / 2)
+        else:
+            limit = (block.weight_limit + 0.49) * step
+            weight.clamp_(-limit, limit)
+            weight.lerp_((weight / step).round() * step, pull * block.weight_limit * 0.8)
 
 
 def convolution(
@@ -34,7 +61,7 @@ def convolution(
     step: float,
     stride: int = 1,
     padding: int = 0,
-) -> qnn.QuantConv2d:
+) -> Convolution:
     """`weights` and `bias` are in units of `step`, and need not be whole."""
     constant = {"scaling_impl_type": ScalingImplType.CONST}
     weight_quant = quant.SignedBinaryWeightPerTensorConst.let(scaling_const=step)
@@ -46,7 +73,7 @@ def convolution(
         bit_width=BIAS_BITS, scaling_const=step * (1 << (BIAS_BITS - 1)), **constant
     )
     outputs, inputs, kernel, _ = weights.shape
-    layer = _Convolution(
+    layer = Convolution(
         inputs,
         outputs,
         kernel,
