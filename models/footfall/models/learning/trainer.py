@@ -1,7 +1,7 @@
 """A network in training: its two stages, one step of either, and its checkpoint."""
 
 import pickle
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from footfall.events.errors import InputError
 from footfall.models.agreement import tensors_in
-from footfall.models.data.batches import Batch, Batches, Choice
+from footfall.models.data.batches import Batch, Batches
 from footfall.models.data.pool import Pool
 from footfall.models.learning.branch_losses import BranchedLoss
 from footfall.models.learning.losses import BoxLoss, make_loss
@@ -19,6 +19,7 @@ from footfall.models.learning.optimiser import Optimiser
 from footfall.models.networks.architecture import recover
 from footfall.models.networks.branched import BranchedNetwork
 from footfall.models.networks.draft import DraftNetwork, round_layers
+from footfall.models.networks.memory import Break
 from footfall.models.networks.own import OwnNetwork
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.models.recipe import Recipe
@@ -136,36 +137,36 @@ class Trainer:
 
     def _unrolled_loss(self) -> Tensor:
         """Gradients go back through the windows of one step. The state goes on to the next."""
-        outputs, boxes, first, penalty = [], [], [], 0.0
-        choices: list[Choice | None] = []
+        batches = [self._batches.draw() for _ in range(self._unroll)]
+        boxes = self._tensor(np.concatenate([batch.boxes for batch in batches]))
         self._state = tuple(each.detach() for each in self._state)
-        for _ in range(self._unroll):
-            batch = self._batches.draw()
-            frames = self._tensor(batch.frames).float().permute(0, 3, 1, 2)
-            if self._state:
-                output, self._state = self.network(frames, *self._state_before(batch))
-                if self._recipe.has_memory:
-                    penalty += self.network.memory.penalty(self._tensor(batch.still))
-            else:
-                output = self.network(frames)
-            outputs.append(tensors_in(output))
-            boxes.append(self._tensor(batch.boxes))
-            first.append(batch.first)
-            choices.extend(batch.choices)
-        scales = [torch.cat(scale) for scale in zip(*outputs, strict=True)]
+        outputs = self._outputs(batches)
         if self._recipe.branches:
-            return self._loss(scales, torch.cat(boxes), self._tensor(np.array(first)))
-        loss = self._loss(scales, torch.cat(boxes))
+            return self._loss(outputs, boxes, self._tensor(np.array([b.first for b in batches])))
+        loss = self._loss(outputs, boxes)
         if isinstance(self._loss, BoxLoss):
+            choices = chain.from_iterable(batch.choices for batch in batches)
             self._batches.retry(compress(choices, self._loss.mistaken.tolist()))
-        return loss + penalty / self._unroll
+        return loss + (self.network.memory.penalty if self._recipe.has_memory else 0)
 
-    def _state_before(self, batch: Batch) -> tuple[Tensor, ...]:
-        going_on = self._tensor(~batch.first)
-        state = tuple(each * going_on.view(-1, *[1] * (each.dim() - 1)) for each in self._state)
-        if batch.skipped.any():
-            return self.network.memory.aged(state[0], self._tensor(batch.skipped)), *state[1:]
-        return state
+    def _outputs(self, batches: list[Batch]) -> list[Tensor]:
+        """Each of the network's outputs, for one batch after another."""
+        frames = self._tensor(np.concatenate([batch.frames for batch in batches]))
+        frames = frames.float().permute(0, 3, 1, 2)
+        if not self._state:
+            return list(tensors_in(self.network(frames)))
+        if self._recipe.has_memory:
+            # Only the memory itself has to take the windows in turn.
+            breaks = [Break(*map(self._tensor, (b.first, b.skipped, b.still))) for b in batches]
+            output, self._state = self.network(frames, *self._state, breaks=breaks)
+            return [output]
+        outputs = []
+        for window, batch in zip(frames.chunk(len(batches)), batches, strict=True):
+            going_on = self._tensor(~batch.first)
+            state = (each * going_on.view(-1, *[1] * (each.dim() - 1)) for each in self._state)
+            output, self._state = self.network(window, *state)
+            outputs.append(tensors_in(output))
+        return [torch.cat(scale) for scale in zip(*outputs, strict=True)]
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)

@@ -1,7 +1,8 @@
 """The first stage of training: the same chain with BatchNorm, in floats, to be folded away."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch.nn import functional
 from footfall.events.arrays import Size
 from footfall.models.learning.optimiser import Trained, has_bfloat16
 from footfall.models.networks.architecture import Block, MemoryNumbers, Numbers
-from footfall.models.networks.memory import Memory, empty_memory
+from footfall.models.networks.memory import Break, Memory, empty_memory
 from footfall.models.networks.rounding import Rounder
 from footfall.models.networks.winograd import conv2d
 
@@ -59,7 +60,7 @@ class DraftNetwork(nn.Module):
     def _norms(self) -> list[nn.BatchNorm2d]:
         return [norm for norm in self.norms if isinstance(norm, nn.BatchNorm2d)]
 
-    def forward(self, x: Tensor, *state: Tensor) -> Any:
+    def forward(self, x: Tensor, *state: Tensor, breaks: Sequence[Break] = ()) -> Any:
         shifts = self.rounded_at.tolist()
         for number, (block, norm) in enumerate(zip(self.blocks, self._norms(), strict=False)):
             shift, given = shifts[number], x
@@ -71,11 +72,11 @@ class DraftNetwork(nn.Module):
                     x = conv2d(x, weight, bias, block.stride, block.padding, 0.5**shift)
                 else:
                     x = norm(self._sums(number, x))
+            activation = partial(self._activated, block, bool(shift))
             if self.memory and block.memory and state:
-                x = self._activated(block, x + self.memory.read(state[0]), shift)
-                state = self.memory.write(given.float(), x, *state)
+                x, state = self.memory(given, x, activation, state, breaks)
             else:
-                x = self._activated(block, x, shift)
+                x = activation(x)
         if self._has_head:
             x = self._sums(len(self.norms), x.float()) * 0.5**self.head_shift
             x = x + self.head_bias[:, None, None]
@@ -89,12 +90,12 @@ class DraftNetwork(nn.Module):
             self._rounders[number].watch(x, sums)
         return sums
 
-    def _activated(self, block: Block, x: Tensor, shift: int) -> Tensor:
+    def _activated(self, block: Block, fixed: bool, x: Tensor) -> Tensor:
         if block.pool > 1:
             x = functional.max_pool2d(x, block.pool)
         if block.activation_bits != 1:
             x = functional.hardtanh(x, 0, block.activation_limit)
-            return x.round_() if shift and not x.requires_grad else x
+            return x.round_() if fixed and not x.requires_grad else x
         if self.training:
             # Blank cells all give one sum. Left alone, thresholds settle exactly on it, and whole
             # maps then flip from step to step.

@@ -7,7 +7,8 @@ With `h` at zero the layer is a plain one. A shut gate holds `h` exactly, which 
 stands still stays found, so a leak takes a sixteenth of it every `LEAK_PERIOD` windows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,14 @@ _SIXTEENTH = 0.5**GATE_BITS
 _GATE_STEP = _SIXTEENTH * 0.5**GATE_SHIFT
 _SHUT = -3.0
 """How far below zero, in its steps, noise is to leave the gate. It must stay shut for minutes."""
+
+
+class Break(NamedTuple):
+    """For each lane, what comes before one window, as in a `Batch`."""
+
+    first: Tensor
+    skipped: Tensor
+    still: Tensor
 
 
 def empty_memory(blocks: tuple[Block, ...], grid: Size) -> tuple[Tensor, ...]:
@@ -51,6 +60,34 @@ class Memory(nn.Module):
         self.round_clock = Unsigned(STATE_BITS)
         self._opening = torch.zeros(())
         """The latest gate before it is clipped, in sixteenths."""
+        self.penalty: Tensor | float = 0.0
+        """A loss on the latest windows, for gates that were not well shut on noise."""
+
+    def forward(
+        self,
+        x: Tensor,
+        sums: Tensor,
+        activation: Callable[[Tensor], Tensor],
+        state: tuple[Tensor, ...],
+        breaks: Sequence[Break] = (),
+    ) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """The layer's outputs and the new state, from its input and its convolution's `sums`.
+
+        With `breaks`, these hold that many windows of each lane, one after another.
+        """
+        if not breaks:
+            y = activation(sums + self.read(state[0]))
+            return y, self.write(x.float(), y, *state)
+        (h, clock), outputs, self.penalty = state, [], 0.0
+        for x_now, sums_now, (first, skipped, still) in zip(
+            x.float().split(len(h)), sums.split(len(h)), breaks, strict=True
+        ):
+            h, clock = (each * ~first[:, None, None, None] for each in (h, clock))
+            y, (h, clock) = self(x_now, sums_now, activation, (self.aged(h, skipped), clock))
+            outputs.append(y)
+            excess = (self._opening[still] - _SHUT).clamp(min=0)
+            self.penalty = self.penalty + 0.25 * excess.mean((1, 2, 3)).sum() / len(x)
+        return torch.cat(outputs), (h, clock)
 
     def read(self, h: Tensor) -> Tensor:
         return self.recall(self.round_recalled(self.round_state(h)))
@@ -71,13 +108,6 @@ class Memory(nn.Module):
         for number in range(int(leaks.max())):
             h = torch.where(leaks > number, self.round_state(h * (1 - _SIXTEENTH)), h)
         return h
-
-    def penalty(self, still: Tensor) -> Tensor | float:
-        """A loss on the latest window for any gate that is not well shut in the `still` lanes."""
-        if not still.any():
-            return 0.0
-        excess = (self._opening[still] - _SHUT).clamp(min=0)
-        return 0.25 * excess.mean((1, 2, 3)).sum() / len(still)
 
     def numbers(self) -> MemoryNumbers:
         recall, gate = self.recall, self.gate

@@ -1,6 +1,6 @@
 """The Brevitas network: the arithmetic of the chip, with gradients."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from footfall.events.arrays import Size
 from footfall.models.learning.optimiser import Trained, has_bfloat16
 from footfall.models.networks.architecture import Block, MemoryNumbers, Numbers
-from footfall.models.networks.memory import Memory, empty_memory
+from footfall.models.networks.memory import Break, Memory, empty_memory
 from footfall.models.networks.quantisers import activation, convolution
 
 
@@ -47,15 +47,14 @@ class QuantisedNetwork(nn.Module):
                 memory = memory or MemoryNumbers.blank(values)
                 self.memory = Memory(block, values.shift, memory)
 
-    def forward(self, x: Tensor, *state: Tensor) -> Any:
+    def forward(self, x: Tensor, *state: Tensor, breaks: Sequence[Break] = ()) -> Any:
         for (block, layer), act in zip(self._layers(), self.activations, strict=True):
             # 16-bit floats are much faster, and hold nearly all the sums that 4 bits do not clip.
             short = self.training and block.activation_bits in (2, 3, 4) and has_bfloat16(x)
             with torch.autocast(x.device.type, torch.bfloat16, short, cache_enabled=False):
                 sums = layer(x if short else x.float())
             if self.memory and block.memory and state:
-                y = act(sums + self.memory.read(state[0]))
-                x, state = y, self.memory.write(x.float(), y, *state)
+                x, state = self.memory(x, sums, act, state, breaks)
             else:
                 x = act(sums)
             if block.pool > 1:

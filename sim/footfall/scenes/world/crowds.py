@@ -17,6 +17,8 @@ STEEP = 0.9
 _ATTEMPTS = 6
 _ELBOW_ROOM_M = 0.42
 _GLANCE_S = 0.04
+_PASSING = 0.5
+"""The odds that the next person crosses before or behind someone who stops."""
 
 
 def add_crowd(
@@ -45,6 +47,8 @@ def add_crowd(
     for _ in range(max(count, 1)):
         if placed and rng.bernoulli(0.4 if hard or steep or share < 0.25 else 0.22):
             actor = _companion(stage, placed[-1])
+        elif (standing := [each for each in placed if each.stop_for]) and rng.bernoulli(_PASSING):
+            actor, head_on = _passer(stage, rng.choice(standing), seconds), False
         else:
             head_on = not steep and rng.bernoulli(0.42)
             actor = _mover(
@@ -99,6 +103,15 @@ def _companion(stage: Stage, other: Actor) -> Actor:
         speed=other.speed, cycles_per_s=actor.cycles_per_s * hurry, start=other.start
     )
     return people.pausing(stage, actor, other.stop_at, other.stop_for)
+
+
+def _passer(stage: Stage, other: Actor, seconds: float) -> Actor:
+    """Someone who is in line with another after that one has stopped."""
+    rng = stage.rng
+    depth = max(other.z + rng.sign() * (0.6 + rng.uniform(0, 0.35) * other.z), 0.5 * other.z)
+    place = other.x * depth / (other.z or 1), other.y, depth
+    actor = _mover(stage, place, rng.sign() * math.pi / 2 + rng.gauss(0, 0.2))
+    return actor._replace(start=other.start + rng.uniform(0.15, 0.5) * seconds)
 
 
 def _place(stage: Stage, share: float, afloat: bool, placed: list[Actor], hard: bool) -> Point:
