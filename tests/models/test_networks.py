@@ -154,7 +154,8 @@ def test_a_draft_whose_layers_are_all_fixed_gives_the_integers_of_its_model(monk
     monkeypatch.setattr("footfall.models.networks.draft.has_bfloat16", lambda _: False)
     recipe, draft, frames = random_draft("yolo")
     assert round_layers(draft, 1) and not round_layers(draft, 1)
-    draft.remembering, frame = True, torch.from_numpy(frames[:1]).float()
+    draft.remember()
+    frame = torch.from_numpy(frames[:1]).float()
     outputs = []
     for network in draft, QuantisedNetwork(recipe.blocks, draft.numbers(), draft.memory.numbers()):
         with torch.no_grad():

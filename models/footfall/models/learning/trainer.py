@@ -41,7 +41,7 @@ class Point(NamedTuple):
 class Trainer:
     """`done` runs from 0 to 1: first a float draft, then the Brevitas network made from it.
 
-    The draft learns from crops of single windows. A memory joins for its last `memory_share`, and
+    The draft learns from crops of single windows. A state joins for its last `memory_share`, and
     in its last `rounding_share` the layers are fixed one by one.
     """
 
@@ -87,8 +87,8 @@ class Trainer:
             _skip_bookkeeping(network)
         self._span = (0, self._draft_share) if drafting else (self._draft_share, 1)
         plain = drafting and not self._memory_due()
-        if isinstance(network, DraftNetwork):
-            network.remembering = not plain
+        if drafting and not plain:
+            self.network.remember()
         self._optimiser = Optimiser(network.trained())
         grid = recipe.crop if plain else recipe.front_end.grid
         self._loss = (BranchedLoss if recipe.branches else make_loss)(recipe, grid).to(self._device)
@@ -108,7 +108,7 @@ class Trainer:
         )
 
     def _memory_due(self) -> bool:
-        return self._recipe.has_memory and self.done >= self._memory_from
+        return self._recipe.stateful and self.done >= self._memory_from
 
     @staticmethod
     def _is_draft(network: torch.nn.Module) -> bool:

@@ -30,13 +30,14 @@ _CELLS = {"lstm": ConvLstm, "lif": Spiking}
 class BranchedNetwork(nn.Module):
     """Gives a map of boxes for each scale, and then any map of bodies.
 
-    It starts as a draft, whose state is always zero. While the quantised network trains, its
+    It starts as a draft, whose state is zero until `remember`. While it trains with a state, its
     forecasts of the next window's boxes follow the other outputs.
     """
 
     def __init__(self, branches: Branches, channels: int, head_shift: int) -> None:
         super().__init__()
         self.branches, self._channels, self._head_shift = branches, channels, head_shift
+        self._remembering = False
         self.layers, self.attention, shallow = nn.ModuleList(), nn.ModuleDict(), 0
         for number, layer in enumerate(branches.layers):
             kind = _CELLS[layer.cell] if layer.cell else Reusing if layer.reuse else Plain
@@ -103,7 +104,13 @@ class BranchedNetwork(nn.Module):
 
     def zero_state(self, grid: Size) -> tuple[Tensor, ...]:
         """The state at the start of a recording, for one lane."""
-        return self._zeros(grid) if self.shifts else ()
+        return self._zeros(grid) if self.shifts or self._remembering else ()
+
+    def remember(self) -> None:
+        """A forecast starts as the guess that nobody moves."""
+        self._remembering = True
+        for forecast, head in zip(self.forecasts, self.heads, strict=False):
+            forecast.load_state_dict(head.state_dict())
 
     def _chains(self) -> dict[str, DraftNetwork | QuantisedNetwork]:
         chains = DraftNetwork | QuantisedNetwork
@@ -118,10 +125,10 @@ class BranchedNetwork(nn.Module):
     def quantised(self, shifts: Sequence[int] = ()) -> Self:
         """A copy in Brevitas and on the CPU. `shifts` are those of a checkpoint to load into it."""
         copy, chains = type(self)(self.branches, self._channels, self._head_shift), self._chains()
+        if not (self.shifts or self._remembering):
+            self.remember()
         for number, (name, chain) in enumerate(chains.items()):
-            # A forecast starts as the guess that nobody moves.
-            source = chain if self.shifts else chains[name.replace("forecasts", "heads")]
-            (numbers,) = source.numbers()
+            (numbers,) = chain.numbers()
             numbers = numbers._replace(shift=shifts[number]) if shifts else numbers
             copy.set_submodule(name, QuantisedNetwork(chain.blocks, [numbers]))
         return copy

@@ -14,6 +14,7 @@ from footfall.events.arrays import Size
 from footfall.models.learning.optimiser import Trained, has_bfloat16
 from footfall.models.networks.architecture import Block, MemoryNumbers, Numbers
 from footfall.models.networks.memory import Break, Memory, empty_memory
+from footfall.models.networks.quantisers import Rounded
 from footfall.models.networks.rounding import Rounder
 from footfall.models.networks.winograd import conv2d
 
@@ -24,7 +25,7 @@ class DraftNetwork(nn.Module):
     """Gives what `QuantisedNetwork` gives, unrounded. Binary weights harden as the stage goes on.
 
     BatchNorm has a fixed gain, so all channels use the same range and can share one scale later.
-    The last block is a head if it has no activation. A memory takes part once it is `remembering`.
+    The last block is a head if it has no activation. A memory takes part after `remember`.
     """
 
     rounded_at: Tensor
@@ -48,7 +49,7 @@ class DraftNetwork(nn.Module):
         for block, norm in zip(blocks, self._norms(), strict=False):
             norm.weight.requires_grad_(False).fill_(_gain(block))
         self.head_bias = nn.Parameter(torch.zeros(blocks[-1].channels))
-        self.softness, self.remembering = 0.0, False
+        self.softness, self._remembering = 0.0, False
         self.register_buffer("rounded_at", torch.zeros(len(blocks), dtype=torch.int64))
         self._rounders: dict[int, Rounder] = {}
         self.memory: Memory | None = None
@@ -93,23 +94,27 @@ class DraftNetwork(nn.Module):
     def _activated(self, block: Block, fixed: bool, x: Tensor) -> Tensor:
         if block.pool > 1:
             x = functional.max_pool2d(x, block.pool)
+        if fixed:
+            return Rounded.apply(x, block.activation_limit, 1)
         if block.activation_bits != 1:
-            x = functional.hardtanh(x, 0, block.activation_limit)
-            return x.round_() if fixed and not x.requires_grad else x
+            return functional.hardtanh(x, 0, block.activation_limit)
         if self.training:
             # Blank cells all give one sum. Left alone, thresholds settle exactly on it, and whole
             # maps then flip from step to step.
             x = x + torch.empty_like(x[..., :1, :1]).uniform_(-_JITTER, _JITTER)
         return _towards_sign(functional.hardtanh(x))
 
+    def remember(self) -> None:
+        self._remembering = True
+
     def zero_state(self, grid: Size) -> tuple[Tensor, ...]:
-        return empty_memory(self.blocks, grid) if self.remembering else ()
+        return empty_memory(self.blocks, grid) if self._remembering else ()
 
     def _loose(self) -> list[int]:
         return [number for number, shift in enumerate(self.rounded_at.tolist()) if not shift]
 
     def _loose_memory(self) -> bool:
-        return self.remembering and any(self.blocks[number].memory for number in self._loose())
+        return self._remembering and any(self.blocks[number].memory for number in self._loose())
 
     def trained(self) -> Iterator[Trained]:
         for number in self._loose():

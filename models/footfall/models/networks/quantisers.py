@@ -105,10 +105,10 @@ class Unsigned(nn.Module):
         if not self.training:
             return self.quantiser(x)
         # The same values in three passes, where Brevitas takes a dozen over the largest maps.
-        return _Rounded.apply(x, self.top, self.step)
+        return Rounded.apply(x, self.top, self.step)
 
 
-class _Rounded(torch.autograd.Function):
+class Rounded(torch.autograd.Function):
     """The gradient passes straight through wherever the value is not clipped."""
 
     @staticmethod
