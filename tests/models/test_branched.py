@@ -19,6 +19,7 @@ from footfall.models.learning.branch_losses import BranchedLoss
 from footfall.models.networks.architecture import Block, Numbers
 from footfall.models.networks.branched import BranchedNetwork
 from footfall.models.networks.cells import Attention, ConvLstm, Spiking
+from footfall.models.networks.memory import Break
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.models.recipe import read_recipe, recipe_path
 from footfall.models.save import save_model
@@ -125,6 +126,20 @@ def test_pytorch_golden_and_onnx_agree_over_a_sequence(name, tmp_path):
     for ours, theirs in zip(golden, OnnxNetwork(model.graph).steps(frames), strict=True):
         assert all(map(np.array_equal, ours, theirs))
     assert not np.array_equal(golden[-1][0], NetworkModel(model.graph).run(frames[-1]))
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_windows_taken_together_give_what_they_give_in_turn(name, tmp_path):
+    network, frames = untrained(name, tmp_path)[0], torch.from_numpy(random_frames(4)).float()
+    firsts, expected = [True, False, True, False], []
+    for frame, first in zip(frames, firsts, strict=True):
+        if first:
+            state = network.zero_state(GRID)
+        (boxes, *_), state = network(frame[None], *state)
+        expected.append(boxes)
+    breaks = [Break(torch.tensor([first]), None, None) for first in firsts]
+    (boxes, *_), last = network(frames, *state, breaks=breaks)
+    assert torch.equal(boxes, torch.cat(expected)) and all(map(torch.equal, last, state))
 
 
 @pytest.mark.parametrize("name", RECIPES)

@@ -155,11 +155,11 @@ class Trainer:
         frames = frames.float().permute(0, 3, 1, 2)
         if not self._state:
             return list(tensors_in(self.network(frames)))
-        if self._recipe.has_memory:
-            # Only the memory itself has to take the windows in turn.
+        if not self._recipe.own:
+            # Only the layers with a state have to take the windows in turn.
             breaks = [Break(*map(self._tensor, (b.first, b.skipped, b.still))) for b in batches]
             output, self._state = self.network(frames, *self._state, breaks=breaks)
-            return [output]
+            return list(tensors_in(output))
         outputs = []
         for window, batch in zip(frames.chunk(len(batches)), batches, strict=True):
             going_on = self._tensor(~batch.first)

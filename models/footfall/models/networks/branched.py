@@ -21,6 +21,7 @@ from footfall.models.networks.cells import (
     linear,
 )
 from footfall.models.networks.draft import DraftNetwork
+from footfall.models.networks.memory import Break
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.spec.body import CHANNELS
 
@@ -61,7 +62,7 @@ class BranchedNetwork(nn.Module):
                 linear(replace(branches.head, channels=CHANNELS), channels, head_shift)
             )
 
-    def forward(self, x: Tensor, *state: Tensor) -> Any:
+    def forward(self, x: Tensor, *state: Tensor, breaks: Sequence[Break] = ()) -> Any:
         branches = self.branches
         zeros = () if state else self._zeros(Size(x.shape[3], x.shape[2]))
         old = list(state) or [each.to(x).expand(len(x), -1, -1, -1) for each in zeros]
@@ -69,7 +70,7 @@ class BranchedNetwork(nn.Module):
         shallow, maps, new = None, [], list[Tensor]()
         for number, (layer, module) in enumerate(zip(branches.layers, self.layers, strict=True)):
             count = len(self._state_channels(number))
-            x, kept = module(x, *old[len(new) : len(new) + count])
+            x, kept = module(x, *old[len(new) : len(new) + count], breaks=breaks)
             new += kept
             if layer.block.stride > 1:
                 active, shallow = _halved(active), _halved(shallow)

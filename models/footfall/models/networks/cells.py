@@ -1,9 +1,12 @@
 """The layers of a branched network: plain, recurrent, spiking, and with attention.
 
 Their convolutions are chains of one block, which are drafts first and then quantised. A layer is
-`forward(x, *state) -> (y, new_state)`, and `state_channels` lists the maps of its state.
+`forward(x, *state) -> (y, new_state)`, and `state_channels` lists the maps of its state. With
+`breaks`, `x` holds one window after another. Only what needs the state takes them in turn, since
+BatchNorm's statistics of a few lanes are too noisy to learn from.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import torch
@@ -11,6 +14,7 @@ from torch import Tensor, nn
 
 from footfall.models.networks.architecture import Block
 from footfall.models.networks.draft import DraftNetwork
+from footfall.models.networks.memory import Break
 from footfall.models.networks.quantisers import Unsigned
 
 Step = tuple[Tensor, tuple[Tensor, ...]]
@@ -36,7 +40,19 @@ def linear(block: Block, inputs: int, shift: int) -> DraftNetwork:
     return DraftNetwork((replace(block, activation_bits=None),), inputs, shift)
 
 
-def _gating(block: Block, inputs: int, shift: int, usual: float) -> DraftNetwork:
+def _in_turn(
+    step: Callable[..., Step], x: Tensor, state: tuple[Tensor, ...], breaks: Sequence[Break]
+) -> Step:
+    if not breaks:
+        return step(x, *state)
+    outputs = []
+    for window, before in zip(x.chunk(len(breaks)), breaks, strict=True):
+        y, state = step(window, *(each * ~before.first[:, None, None, None] for each in state))
+        outputs.append(y)
+    return torch.cat(outputs), state
+
+
+def _gating(block: Block, inputs: int, shift: int, usual: Tensor | float) -> DraftNetwork:
     """Its weights start large enough to survive rounding: a constant gate would not compile."""
     chain = linear(block, inputs, shift)
     chain.weights[0].data.normal_()
@@ -51,7 +67,7 @@ class Plain(nn.Module):
         super().__init__()
         self.convolution = activated(block, inputs)
 
-    def forward(self, x: Tensor) -> Step:
+    def forward(self, x: Tensor, breaks: Sequence[Break] = ()) -> Step:
         return self.convolution(x), ()
 
 
@@ -63,14 +79,16 @@ class Reusing(nn.Module):
         self.state_channels = (inputs,)
         self.convolution = activated(block, inputs, inputs)
 
-    def forward(self, x: Tensor, before: Tensor) -> Step:
-        return self.convolution(torch.cat([x, before], 1)), (x,)
+    def forward(self, x: Tensor, *state: Tensor, breaks: Sequence[Break] = ()) -> Step:
+        before, state = _in_turn(lambda now, last: (last, (now,)), x, state, breaks)
+        return self.convolution(torch.cat([x, before], 1)), state
 
 
 class ConvLstm(nn.Module):
     """The survey's Eq. 10. Clipping takes the place of the sigmoids and of tanh.
 
-    The forget gate is 1 less a gate of 0 to 15/16, so that it can hold `c` exactly.
+    The forget gate is 1 less a gate of 0 to 15/16, so that it can hold `c` exactly. The channels
+    start as moving averages, from slow to fast.
     """
 
     def __init__(self, block: Block, inputs: int) -> None:
@@ -79,11 +97,16 @@ class ConvLstm(nn.Module):
         self.state_channels = (channels, channels)
         self.candidate = activated(block, inputs, channels)
         gates = replace(block, channels=3 * channels)
-        self.gates = _gating(gates, inputs + channels, _GATE_SHIFT, 0.75)
+        paces = torch.linspace(0.1, 0.8, channels)
+        usual = torch.cat([paces, paces, torch.full([channels], 0.75)])
+        self.gates = _gating(gates, inputs + channels, _GATE_SHIFT, usual)
         self.round_gate = Unsigned(4, _SIXTEENTH)
         self.round_cell, self.round_hidden = Unsigned(8, _SIXTEENTH), Unsigned(4)
 
-    def forward(self, x: Tensor, h: Tensor, c: Tensor) -> Step:
+    def forward(self, x: Tensor, *state: Tensor, breaks: Sequence[Break] = ()) -> Step:
+        return _in_turn(self._step, x, state, breaks)
+
+    def _step(self, x: Tensor, h: Tensor, c: Tensor) -> Step:
         both = torch.cat([x, h], 1)
         taken, dropped, shown = map(self.round_gate, self.gates(both).chunk(3, 1))
         c = self.round_cell((1 - dropped) * c + taken * self.candidate(both))
@@ -104,8 +127,11 @@ class Spiking(nn.Module):
         nn.init.constant_(self.synapses.get_parameter("norms.0.bias"), RESTING)
         self.round_potential = Unsigned(6, 0.25)
 
-    def forward(self, x: Tensor, potential: Tensor) -> Step:
-        charged = LEAK * potential + self.synapses(x) - RESTING
+    def forward(self, x: Tensor, *state: Tensor, breaks: Sequence[Break] = ()) -> Step:
+        return _in_turn(self._step, self.synapses(x), state, breaks)
+
+    def _step(self, current: Tensor, potential: Tensor) -> Step:
+        charged = LEAK * potential + current - RESTING
         spikes = (charged >= THRESHOLD).float()
         if self.training:
             smooth = torch.sigmoid(charged - THRESHOLD)
