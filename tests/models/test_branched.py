@@ -113,7 +113,7 @@ def test_the_forecast_is_scored_on_the_next_window_of_the_same_recording(tmp_pat
     now, ahead = ([torch.randn(4, *shape) for shape in recipe.output_shapes(GRID)] for _ in "ab")
     # Two windows in two lanes, of which the second begins anew.
     first = torch.tensor([[True, True], [False, True]])
-    expected = loss.boxes(now, boxes) + loss.boxes([each[:1] for each in ahead], boxes[2:3])
+    expected = loss.boxes(now, boxes) + loss.boxes([each[:1] for each in ahead], boxes[2:3]) / 4
     assert loss([*now, *ahead], boxes, first) == expected
 
 

@@ -1,5 +1,6 @@
 """Batches from the pool: single windows and long sequences side by side, flipped and shifted."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -76,7 +77,10 @@ def as_targets(boxes: NDArray[np.float32], recognition: Recognition) -> NDArray[
 
 
 class Batches:
-    """`sequences` of the `lanes` play sequences. Without `forgetting`, no windows are skipped."""
+    """`sequences` of the `lanes` play sequences. Without `forgetting`, no windows are skipped.
+
+    There are `groups` such sets of lanes, which take turns.
+    """
 
     def __init__(
         self,
@@ -86,6 +90,7 @@ class Batches:
         *,
         lanes: int,
         sequences: int = 0,
+        groups: int = 1,
         crop: Size | None = None,
         forgetting: bool = False,
         paste_share: float = 0.0,
@@ -98,13 +103,17 @@ class Batches:
         self._orders = [np.arange(len(paired)), np.array(swapped)]
         self._paster, self._paste_share = Paster(rng) if paste_share else None, paste_share
         self._retries: list[Choice] = []
-        self._lanes = [
-            self._sequences() if n < sequences else self._singles() for n in range(lanes)
-        ]
+        self._groups = deque(
+            [self._sequences() if n < sequences else self._singles() for n in range(lanes)]
+            for _ in range(groups)
+        )
 
     def draw(self) -> Batch:
-        *fields, choices = zip(*map(next, self._lanes), strict=True)
+        *fields, choices = zip(*map(next, self._groups[0]), strict=True)
         return Batch._make([*map(np.array, fields), choices])
+
+    def next_group(self) -> None:
+        self._groups.rotate(-1)
 
     def retry(self, choices: Iterable[Choice | None]) -> None:
         """Have these single windows drawn once more, later."""

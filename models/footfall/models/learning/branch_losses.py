@@ -41,7 +41,8 @@ class BranchedLoss(nn.Module):
         follows = ~first[1:].flatten()
         if extras and follows.any():
             made = [each[: len(follows)][follows] for each in extras]
-            loss = loss + self.boxes(made, boxes[first.shape[1] :][follows])
+            share = follows.sum() / first.numel()
+            loss = loss + share * self.boxes(made, boxes[first.shape[1] :][follows])
         return loss
 
 

@@ -1,6 +1,7 @@
 """A network in training: its two stages, one step of either, and its checkpoint."""
 
 import pickle
+from collections import deque
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +28,8 @@ from footfall.scenes.rng import Rng
 from footfall.system.output import whole_file
 
 _RARE_LOGIT = -3.0
+_GROUPS = 16
+"""So many groups of lanes take turns. Step after step on the same few scenes would learn those."""
 
 
 class Point(NamedTuple):
@@ -96,12 +99,14 @@ class Trainer:
         self._unroll = training.unroll if zero else 1
         lanes = max(training.batch // self._unroll, 1)
         self._state = tuple(each.repeat_interleave(lanes, 0).to(self._device) for each in zero)
+        self._waiting = deque([self._state] * (_GROUPS - 1))
         self._batches = Batches(
             self._pool,
             recipe.front_end,
             Rng(f"{training.seed} {self.steps}"),
             lanes=lanes,
             sequences=round(lanes * training.sequence_share) if zero else 0,
+            groups=_GROUPS,
             crop=grid,
             forgetting=recipe.has_memory,
             paste_share=training.paste_share,
@@ -136,10 +141,12 @@ class Trainer:
                 self._optimiser = Optimiser(self.network.trained())
 
     def _unrolled_loss(self) -> Tensor:
-        """Gradients go back through the windows of one step. The state goes on to the next."""
+        """Gradients go back through the windows of one step. The state goes on to the next turn."""
+        self._waiting.append(tuple(each.detach() for each in self._state))
+        self._state = self._waiting.popleft()
+        self._batches.next_group()
         batches = [self._batches.draw() for _ in range(self._unroll)]
         boxes = self._tensor(np.concatenate([batch.boxes for batch in batches]))
-        self._state = tuple(each.detach() for each in self._state)
         outputs = self._outputs(batches)
         if self._recipe.branches:
             return self._loss(outputs, boxes, self._tensor(np.array([b.first for b in batches])))
