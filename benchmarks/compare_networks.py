@@ -14,8 +14,16 @@ import numpy as np
 from footfall import api
 from footfall.models.learning.activity import measure_activity
 
-STEPS = 4000
-TRAINING = {"batch": 32, "fresh": 8, "draft_share": 0.6, "draft_rate": 0.01, "rate": 0.003}
+STEPS = 3000
+TRAINING = {
+    "batch": 72,
+    "draft_share": 1,
+    "memory_share": 0.5,
+    "sequence_share": 0.34,
+    "rounding_share": 0.2,
+    "draft_rate": 0.01,
+    "validation": 100,
+}
 CHAIN = """
 [network]
 layers = [
@@ -88,7 +96,9 @@ def rows(folder: Path, steps: int) -> Iterator[str]:
     (chain := folder / "chain.toml").write_text(CHAIN)
     for name in RECIPES:
         if not (path := folder / f"{name}-{steps}.onnx").exists():
-            given = {"steps": steps, "training": TRAINING | {"validation": 100}, "workers": 0}
+            # With a state, half of the fresh frames are sequences. All get the same single windows.
+            fresh = 16 if name in ("chain", "body") else 32
+            given = {"steps": steps, "training": TRAINING | {"fresh": fresh}, "workers": 0}
             api.train(chain if name == "chain" else name, path, **given)
         yield row(name, api.load_model(path), scenes, recordings)
 

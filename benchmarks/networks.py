@@ -16,7 +16,7 @@ from benchmarks.timing import Row, cpu_seconds
 from footfall.compiler.exports.builder import Builder, window
 from footfall.compiler.lowering import lower
 from footfall.golden.network import NetworkModel
-from footfall.runner.models import SHIPPED, load_model, model_path
+from footfall.runner.models import load_model, model_path
 from footfall.spec.graph import FRAME, Convolution, Graph, Pool
 from footfall.vision.runtime import OnnxNetwork
 
@@ -57,7 +57,7 @@ def float_network(graph: Graph) -> Network:
 
 
 def run() -> Iterator[Row]:
-    for name in SHIPPED:
+    for name in ("yolo", "nano", "presence"):
         yield from _rows(name)
 
 

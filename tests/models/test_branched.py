@@ -137,7 +137,7 @@ def test_windows_taken_together_give_what_they_give_in_turn(name, tmp_path):
             state = network.zero_state(GRID)
         (boxes, *_), state = network(frame[None], *state)
         expected.append(boxes)
-    breaks = [Break(torch.tensor([first]), None, None) for first in firsts]
+    breaks = [Break(*torch.tensor([[first], [0], [0]]).bool()) for first in firsts]
     (boxes, *_), last = network(frames, *state, breaks=breaks)
     assert torch.equal(boxes, torch.cat(expected)) and all(map(torch.equal, last, state))
 

@@ -19,8 +19,9 @@ from footfall.models.learning.losses import BoxLoss, make_loss
 from footfall.models.learning.optimiser import Optimiser
 from footfall.models.networks.architecture import recover
 from footfall.models.networks.branched import BranchedNetwork
+from footfall.models.networks.cells import ConvLstm
 from footfall.models.networks.draft import DraftNetwork, round_layers
-from footfall.models.networks.memory import Break
+from footfall.models.networks.memory import Break, Memory
 from footfall.models.networks.own import OwnNetwork
 from footfall.models.networks.quantised import QuantisedNetwork
 from footfall.models.recipe import Recipe
@@ -148,13 +149,16 @@ class Trainer:
         batches = [self._batches.draw() for _ in range(self._unroll)]
         boxes = self._tensor(np.concatenate([batch.boxes for batch in batches]))
         outputs = self._outputs(batches)
+        gated = (each for each in self.network.modules() if isinstance(each, Memory | ConvLstm))
+        penalty = sum(each.penalty for each in gated)
         if self._recipe.branches:
-            return self._loss(outputs, boxes, self._tensor(np.array([b.first for b in batches])))
+            first = self._tensor(np.array([batch.first for batch in batches]))
+            return self._loss(outputs, boxes, first) + penalty
         loss = self._loss(outputs, boxes)
         if isinstance(self._loss, BoxLoss):
             choices = chain.from_iterable(batch.choices for batch in batches)
             self._batches.retry(compress(choices, self._loss.mistaken.tolist()))
-        return loss + (self.network.memory.penalty if self._recipe.has_memory else 0)
+        return loss + penalty
 
     def _outputs(self, batches: list[Batch]) -> list[Tensor]:
         """Each of the network's outputs, for one batch after another."""

@@ -8,13 +8,14 @@ BatchNorm's statistics of a few lanes are too noisy to learn from.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from footfall.models.networks.architecture import Block
 from footfall.models.networks.draft import DraftNetwork
-from footfall.models.networks.memory import Break
+from footfall.models.networks.memory import Break, ajar
 from footfall.models.networks.quantisers import Unsigned
 
 Step = tuple[Tensor, tuple[Tensor, ...]]
@@ -102,13 +103,21 @@ class ConvLstm(nn.Module):
         self.gates = _gating(gates, inputs + channels, _GATE_SHIFT, usual)
         self.round_gate = Unsigned(4, _SIXTEENTH)
         self.round_cell, self.round_hidden = Unsigned(8, _SIXTEENTH), Unsigned(4)
+        self.penalty: Tensor | float = 0.0
+        """A loss on the latest windows, for input and forget gates that let noise change `c`."""
 
     def forward(self, x: Tensor, *state: Tensor, breaks: Sequence[Break] = ()) -> Step:
-        return _in_turn(self._step, x, state, breaks)
+        openings: list[Tensor] = []
+        y, state = _in_turn(partial(self._step, openings), x, state, breaks)
+        if breaks:
+            still = torch.cat([each.still for each in breaks])
+            self.penalty = ajar(torch.cat(openings)[still, : 2 * y.shape[1]]) / len(x)
+        return y, state
 
-    def _step(self, x: Tensor, h: Tensor, c: Tensor) -> Step:
+    def _step(self, openings: list[Tensor], x: Tensor, h: Tensor, c: Tensor) -> Step:
         both = torch.cat([x, h], 1)
-        taken, dropped, shown = map(self.round_gate, self.gates(both).chunk(3, 1))
+        openings.append(self.gates(both))
+        taken, dropped, shown = map(self.round_gate, openings[-1].chunk(3, 1))
         c = self.round_cell((1 - dropped) * c + taken * self.candidate(both))
         h = self.round_hidden(shown * c)
         return h, (h, c)

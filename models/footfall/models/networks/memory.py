@@ -35,6 +35,11 @@ class Break(NamedTuple):
     still: Tensor
 
 
+def ajar(openings: Tensor) -> Tensor:
+    """A loss on gates that are not well shut, summed over windows that hold only noise."""
+    return 0.25 * (openings / _SIXTEENTH - _SHUT).clamp(min=0).mean((1, 2, 3)).sum()
+
+
 def empty_memory(blocks: tuple[Block, ...], grid: Size) -> tuple[Tensor, ...]:
     """The state of a chain at the start of a recording, for one lane."""
     width, height = grid
@@ -59,7 +64,7 @@ class Memory(nn.Module):
         self.round_recalled = Unsigned(block.activation_bits or 0)
         self.round_clock = Unsigned(STATE_BITS)
         self._opening = torch.zeros(())
-        """The latest gate before it is clipped, in sixteenths."""
+        """The latest gate before it is clipped."""
         self.penalty: Tensor | float = 0.0
         """A loss on the latest windows, for gates that were not well shut on noise."""
 
@@ -85,8 +90,7 @@ class Memory(nn.Module):
             h, clock = (each * ~first[:, None, None, None] for each in (h, clock))
             y, (h, clock) = self(x_now, sums_now, activation, (self.aged(h, skipped), clock))
             outputs.append(y)
-            excess = (self._opening[still] - _SHUT).clamp(min=0)
-            self.penalty = self.penalty + 0.25 * excess.mean((1, 2, 3)).sum() / len(x)
+            self.penalty = self.penalty + ajar(self._opening[still]) / len(x)
         return torch.cat(outputs), (h, clock)
 
     def read(self, h: Tensor) -> Tensor:
@@ -96,7 +100,7 @@ class Memory(nn.Module):
         h, clock = self.round_state(h), self.round_clock(clock)
         opening = self.gate(torch.cat([x, y], 1))
         if self.training:
-            self._opening = opening / _SIXTEENTH
+            self._opening = opening
         gate = self.round_gate(opening)
         due = (clock > LEAK_PERIOD - 2).float()
         h = self.round_state(h * (1 - gate - due * _SIXTEENTH) + gate * y)
