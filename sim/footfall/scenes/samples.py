@@ -19,7 +19,7 @@ PIXELS_A_CELL = (1.7, 2.7)
 """How finely a scene is rendered: more detail would not reach the network."""
 USUAL_CELLS = 192 * 144
 _COMPOSITE_SHARE = 0.15
-_ACTING_SHARE = 0.15
+_ACTING_SHARE = 0.3
 _PLAIN_SENSORS = {size: odds for size, odds in SENSORS.items() if size.width < 400}
 
 

@@ -11,7 +11,7 @@ from footfall.scenes.assets import Assets
 from footfall.scenes.rendering.stage import Actor
 from footfall.scenes.world import people
 from footfall.spec.view import View
-from footfall.vision.bodies.kinematics import Kinematics, carried_over
+from footfall.vision.bodies.kinematics import Kinematics, identified
 from footfall.vision.results import Body, Detection
 from tests.scenes.test_filming import SIZE, empty_stage
 
@@ -79,5 +79,5 @@ def upside_down(box):
 def test_a_box_gives_its_body_to_one_track():
     box = figure()
     tracks = [Detection(x, 0, 40, 90, 0.9, n) for n, x in enumerate((40, 32, 200))]
-    assert [track.body for track in carried_over(tracks, [box])] == [None, box.body, None]
-    assert carried_over(tracks, []) == tuple(tracks) and carried_over([], [box]) == ()
+    assert identified([box._replace(track_id=None)], tracks) == [box]
+    assert identified([], tracks) == identified([box], []) == []

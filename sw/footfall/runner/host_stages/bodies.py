@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from footfall.spec.view import View
-from footfall.vision.bodies.kinematics import Kinematics, carried_over
+from footfall.vision.bodies.kinematics import Kinematics, identified
 from footfall.vision.results import Result
 
 
@@ -15,8 +15,10 @@ def tracked_bodies(
     """`detected` holds the same windows before the tracker. A track without a box has no body."""
     motion = Kinematics(view)
     for result, found in zip(tracks, detected, strict=True):
-        boxes = carried_over(result.boxes or (), found.boxes or ())
-        boxes = motion.feed(result.t_end_us, boxes) if kinematics else boxes
+        seen = identified(found.boxes or (), result.boxes or ())
+        moving = motion.feed(result.t_end_us, seen) if kinematics else seen
+        bodies = {box.track_id: box.body for box in moving}
+        boxes = tuple(box._replace(body=bodies.get(box.track_id)) for box in result.boxes or ())
         for box in boxes:
             if box.body and box.body.fall:
                 logging.getLogger(__name__).warning(

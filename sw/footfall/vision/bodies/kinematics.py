@@ -35,15 +35,15 @@ _LEAST_IOU = 0.2
 _LEAST_SWING = 0.008
 
 
-def carried_over(tracks: Sequence[Detection], boxes: Sequence[Detection]) -> tuple[Detection, ...]:
-    """Each track with the body of the box that fits it best. A box goes to one track only."""
+def identified(boxes: Sequence[Detection], tracks: Sequence[Detection]) -> list[Detection]:
+    """For each track the box that fits it best, with its ID. A box goes to one track only."""
     iou = overlaps(*(np.array([b[:4] for b in each]).reshape(-1, 4) for each in (tracks, boxes)))
-    merit, found = (iou >= _LEAST_IOU) * iou * [box.score for box in boxes], list(tracks)
+    merit, found = (iou >= _LEAST_IOU) * iou * [box.score for box in boxes], []
     while merit.any():
         track, box = divmod(int(merit.argmax()), len(boxes))
-        found[track] = found[track]._replace(body=boxes[box].body)
+        found.append(boxes[box]._replace(track_id=tracks[track].track_id))
         merit[track], merit[:, box] = 0, 0
-    return tuple(found)
+    return found
 
 
 @dataclass
