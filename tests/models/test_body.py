@@ -76,4 +76,4 @@ def test_a_trained_model_gives_bodies_in_every_command(footfall, tmp_path):
     assert footfall("report", *chosen, "-o", "a.html").status == 0
     boxes("--kinematics")
     refused = footfall("detect", "a.npz", "--kinematics")
-    assert refused.status == 2 and "footfall train body" in refused.err
+    assert refused.status == 2 and "--model body" in refused.err

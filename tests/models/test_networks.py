@@ -27,6 +27,8 @@ from footfall.spec.settings import Settings
 from footfall.vision.runtime import OnnxNetwork
 from tests.compiler.qonnx_chains import execute
 
+CHAINS = [name for name in SHIPPED if name != "body"]
+
 
 def first_frame(chunks, size, front_end):
     return next(windows(chunks, front_end, Settings.of(front_end, size))).frame
@@ -60,7 +62,7 @@ def random_draft(name):
     return recipe, draft, frames.byte().numpy()
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", CHAINS)
 def test_shipped_models_agree_on_simulated_frames(name):
     model = load_model(name)
     takes = [sample(seed) for seed in range(3)]
@@ -68,7 +70,7 @@ def test_shipped_models_agree_on_simulated_frames(name):
     assert_all_agree(QuantisedNetwork(*recover(model)), model_path(name), frames)
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", CHAINS)
 def test_shipped_models_agree_on_real_frames(name, data):
     model = load_model(name)
     sets = ("pedro", "walkers", "robe", "street", "empty")
@@ -78,7 +80,7 @@ def test_shipped_models_agree_on_real_frames(name, data):
     assert_all_agree(QuantisedNetwork(*recover(model)), model_path(name), frames)
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", CHAINS)
 def test_weights_between_levels_are_saved_as_brevitas_rounds_them(name, tmp_path):
     recipe, draft, frames = random_draft(name)
     network = QuantisedNetwork(recipe.blocks, draft.numbers())
@@ -92,7 +94,7 @@ def test_weights_between_levels_are_saved_as_brevitas_rounds_them(name, tmp_path
     assert_all_agree(network, tmp_path / "m.onnx", frames)
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", CHAINS)
 def test_shipped_models_are_those_of_their_recipes(name):
     recipe, model = read_recipe(recipe_path(name), load_model), load_model(name)
     assert (recover(model)[0], model.front_end) == (recipe.blocks, recipe.front_end)

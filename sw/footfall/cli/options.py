@@ -35,7 +35,7 @@ Output = Annotated[
 ]
 Model = Annotated[
     str | None,
-    typer.Option(metavar="NAME|FILE", help="yolo (the default), nano, presence, or a model file."),
+    typer.Option(metavar="NAME|FILE", help="yolo (the default), nano, presence, body, or a file."),
 ]
 Design = Annotated[
     Literal["frontend", "presence", "detector", "counter", "raw"] | None,

@@ -18,7 +18,7 @@ from footfall.spec.heads import RawHead
 from footfall.spec.model import Design, Model
 from footfall.spec.model_file import read_model
 
-SHIPPED = ("yolo", "nano", "presence")
+SHIPPED = ("yolo", "nano", "presence", "body")
 
 ModelLike = Model | str | os.PathLike[str] | None
 

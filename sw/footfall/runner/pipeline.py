@@ -76,8 +76,8 @@ class Pipeline:
             )
         if (stages.kinematics or stages.focal_px) and not self.gives_bodies:
             raise InputError(
-                "--kinematics and --focal need a model from `footfall train body`, with its "
-                "network on the host, and no --fuse or --baseline."
+                "--kinematics and --focal need a model that gives bodies, such as --model body, "
+                "with its network on the host, and no --fuse or --baseline."
             )
         if self.device.design == "counter":
             self.check_fits_counter()
