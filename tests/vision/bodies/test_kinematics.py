@@ -73,7 +73,15 @@ def test_a_fall_is_noticed_even_if_the_track_changes_its_id():
 
 def upside_down(box):
     keypoints = {name: np.subtract(SIZE, at) for name, at in box.body.keypoints.items()}
-    return box._replace(body=box.body._replace(keypoints=keypoints))
+    x, y = np.subtract(SIZE, box[:2]) - box[2:4]
+    return box._replace(x=x, y=y, body=box.body._replace(keypoints=keypoints))
+
+
+@pytest.mark.parametrize(("top", "falls"), [(0, 0), (60, 1)])
+def test_keypoints_that_collapse_inside_an_upright_box_are_no_fall(top, falls):
+    motion, low = Kinematics(View.of(SIZE)), figure(head=(50, 68))._replace(y=top, h=90 - top)
+    fed = [motion.feed(n * 40_000, [low if n > 20 else figure()]) for n in range(40)]
+    assert sum(bool(box.body.fall) for (box,) in fed) == falls
 
 
 def test_a_box_gives_its_body_to_one_track():

@@ -21,17 +21,19 @@ CADENCE_S = 2.0
 TURNING_S = 0.13
 """A limb's angular velocity is the slope of its angle over this time, or over two windows."""
 
-DROP, DROP_S = 0.36, 0.37
-LOW_HEAD, LOW_HIPS = 0.42, 0.27
-"""In a fall the head drops so far and fast, and ends so low with the hips, in standing heights."""
+STANDING_S = 1.5
+"""Someone's standing height is that of their tallest box in this time."""
+BOX_DROP, BOX_DROP_S = 0.28, 0.6
+HEAD_DROP, HEAD_DROP_S = 0.15, 0.25
+LOW_HEAD = 0.36
+"""A fall's least drops, their times, and the most that its head ends above the ankles."""
 
 _STEPS_HZ = np.arange(1.0, 3.6, 0.02)
 _HEAD = KEYPOINTS.index("head")
-_HIPS, _ANKLES = (
-    [n for n, name in enumerate(KEYPOINTS) if joint in name] for joint in ("hip", "ankle")
-)
+_ANKLES = [n for n, name in enumerate(KEYPOINTS) if "ankle" in name]
 _UPPER, _LOWER = ([KEYPOINTS.index(ends[end]) for ends in LIMBS.values()] for end in (0, 1))
 _LEAST_IOU = 0.2
+_LOST_S = 0.37
 _LEAST_SWING = 0.008
 
 
@@ -50,8 +52,10 @@ def identified(boxes: Sequence[Detection], tracks: Sequence[Detection]) -> list[
 class _History:
     times: deque[float] = field(default_factory=deque)
     points: deque[Floats] = field(default_factory=deque)
+    spans: deque[Floats] = field(default_factory=deque)
+    """The top and the bottom of each box, in the upright picture."""
     fell_from: float = 0.0
-    """While someone is down, the height in pixels at which their head was."""
+    """While someone is down, their standing height in pixels."""
 
 
 class Kinematics:
@@ -69,29 +73,32 @@ class Kinematics:
         }
         seen = {box.track_id for box in tracks if box.body}
         return tuple(
-            box._replace(body=self._moving(now, box.track_id, box.body, seen)) if box.body else box
+            box._replace(body=self._moving(now, box, box.body, seen)) if box.body else box
             for box in tracks
         )
 
     def _inherited(self, now: float, points: Floats, seen: set[int | None]) -> _History:
         """The box of someone who falls can change too fast for the tracker, but their feet stay."""
         for track, history in self._histories.items():
-            if track not in seen and now - history.times[-1] < DROP_S:
+            if track not in seen and now - history.times[-1] < _LOST_S:
                 last = history.points[-1]
                 moved = np.linalg.norm((points - last)[_ANKLES].mean(axis=0))
                 if moved < 0.3 * np.ptp(last, axis=0).max():
                     return self._histories.pop(track)
         return _History()
 
-    def _moving(self, now: float, track: int | None, body: Body, seen: set[int | None]) -> Body:
+    def _moving(self, now: float, box: Detection, body: Body, seen: set[int | None]) -> Body:
         latest = to_upright(np.array(list(body.keypoints.values())), self._view)
-        history = self._histories.get(track) or self._inherited(now, latest, seen)
-        self._histories[track] = history
+        corners = to_upright(np.array([(box.x, box.y), (box.x + box.w, box.y + box.h)]), self._view)
+        history = self._histories.get(box.track_id) or self._inherited(now, latest, seen)
+        self._histories[box.track_id] = history
         history.times.append(now)
         history.points.append(latest)
+        history.spans.append(np.sort(corners[:, 1]))
         while history.times[0] < now - HISTORY_S:
             history.times.popleft()
             history.points.popleft()
+            history.spans.popleft()
         times, points = np.array(history.times) - now, np.array(history.points)
         return body._replace(
             steps_per_minute=cadence(times, points),
@@ -142,19 +149,25 @@ def _power(waves: NDArray[np.complex128], values: Floats) -> Floats:
 
 
 def _falls(history: _History, times: Floats, points: Floats) -> bool:
-    """Whether this is the window in which a fall is noticed. Heights are above the lower ankle."""
-    if len(times) < 4:
+    """Whether this is the window in which a fall is noticed.
+
+    The box has to drop too, since a network's keypoints can collapse inside an upright one.
+    """
+    if len(times) < 6:
         return False
-    ground = points[:, _ANKLES, 1].max(axis=1)
-    raw = np.c_[ground - points[:, _HEAD, 1], ground - points[:, _HIPS, 1].mean(axis=1)]
+    raw = np.c_[np.array(history.spans), points[:, _HEAD, 1], points[:, _ANKLES, 1].max(axis=1)]
     # One stray window is neither a fall nor a recovery.
-    (heads, hips), times = np.median([raw[:-2], raw[1:-1], raw[2:]], axis=0).T, times[2:]
+    tops, bottoms, heads, ankles = np.median([raw[:-2], raw[1:-1], raw[2:]], axis=0).T
+    times, height = times[2:], ankles[-1] - heads[-1]
     if history.fell_from:
-        history.fell_from *= heads[-1] < 0.7 * history.fell_from
+        history.fell_from *= height < 0.6 * history.fell_from
         return False
-    standing = heads.max()
-    drop = heads[times >= -DROP_S].max() - heads[-1]
-    low = heads[-1] < LOW_HEAD * standing and hips[-1] < LOW_HIPS * standing
-    if low and drop > DROP * standing > 0:
+    standing = (bottoms - tops)[times >= -STANDING_S].max()
+    if (
+        # The box is often lost on the ground, so there is no waiting for its median.
+        raw[-1, 0] - tops[times >= -BOX_DROP_S].min() > BOX_DROP * standing
+        and heads[-1] - heads[times >= -HEAD_DROP_S].min() > HEAD_DROP * standing
+        and height < LOW_HEAD * standing
+    ):
         history.fell_from = float(standing)
     return bool(history.fell_from)
