@@ -35,7 +35,7 @@ from footfall.spec.view import View
 from footfall.vision.bodies.kinematics import Kinematics
 from footfall.vision.results import Body, Detection, Result
 
-SEED, WINDOW_US = 9000, 40_000
+SEED, SCENES, WINDOW_US = 9000, 5, 40_000
 SMALL, USUAL = Size(128, 96), Size(346, 260)
 NOISES = (0.0, 0.03)
 """The deviation that is added to each coordinate of a keypoint, in its box's longer side."""
@@ -90,8 +90,10 @@ def notices(results: Sequence[Result], bodies: np.ndarray) -> tuple[int, int, in
     return len(falls), len(noticed), max(len(given) - len(noticed), 0)
 
 
-def falls_in(scenario: str, seconds: float, model: str | None) -> dict[str, tuple[int, int, int]]:
-    simulation = Simulation(scenario=scenario, seconds=seconds, seed=SEED, grey=False, bodies=True)
+def falls_in(
+    scenario: str, seconds: float, seed: int, model: str | None
+) -> dict[str, tuple[int, int, int]]:
+    simulation = Simulation(scenario=scenario, seconds=seconds, seed=seed, grey=False, bodies=True)
     if model:
         known: list[np.ndarray] = []
         chunks = (known.append(take.bodies) or take.events for take in simulation.takes())
@@ -140,12 +142,13 @@ def main(model: str | None = None, films: str | None = None) -> None:
                 f"cadence, noise of {noise}: {np.sum(errors <= 0.1)} of {len(errors)} walks within "
                 f"10%, {np.sum(errors == 1)} with none, median error {np.median(errors):.1%}"
             )
-    for scenario, seconds in (("falls", 240), ("chores", 600)):
-        for name, counts in falls_in(scenario, seconds, model).items():
+    for scenario, seconds in (("falls", 60), ("chores", 120)):
+        runs = [falls_in(scenario, seconds, SEED + n, model) for n in range(SCENES)]
+        for name in runs[0]:
+            falls, noticed, others = np.array([run[name] for run in runs]).T.tolist()
             print(
-                "{} s of {}, {}: {} falls, {} noticed, {} other notices".format(
-                    seconds, scenario, name, *counts
-                ),
+                f"{SCENES} scenes of {scenario}, {seconds} s each, {name}: {falls} falls, "
+                f"{noticed} noticed, {others} other notices",
                 flush=True,
             )
 

@@ -88,4 +88,5 @@ def test_a_box_gives_its_body_to_one_track():
     box = figure()
     tracks = [Detection(x, 0, 40, 90, 0.9, n) for n, x in enumerate((40, 32, 200))]
     assert identified([box._replace(track_id=None)], tracks) == [box]
+    assert identified([box._replace(score=0.1)], tracks) == []
     assert identified([], tracks) == identified([box], []) == []

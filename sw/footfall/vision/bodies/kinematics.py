@@ -33,12 +33,15 @@ _HEAD = KEYPOINTS.index("head")
 _ANKLES = [n for n, name in enumerate(KEYPOINTS) if "ankle" in name]
 _UPPER, _LOWER = ([KEYPOINTS.index(ends[end]) for ends in LIMBS.values()] for end in (0, 1))
 _LEAST_IOU = 0.2
+_LEAST_SCORE = 0.2
+"""A weaker box can keep a track going, but its keypoints are guesses."""
 _LOST_S = 0.37
 _LEAST_SWING = 0.008
 
 
 def identified(boxes: Sequence[Detection], tracks: Sequence[Detection]) -> list[Detection]:
     """For each track the box that fits it best, with its ID. A box goes to one track only."""
+    boxes = [box for box in boxes if box.score >= _LEAST_SCORE]
     iou = overlaps(*(np.array([b[:4] for b in each]).reshape(-1, 4) for each in (tracks, boxes)))
     merit, found = (iou >= _LEAST_IOU) * iou * [box.score for box in boxes], []
     while merit.any():
