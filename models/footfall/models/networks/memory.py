@@ -18,7 +18,8 @@ from footfall.models.learning.optimiser import Trained
 from footfall.models.networks.architecture import GATE_SHIFT, Block, MemoryNumbers
 from footfall.models.networks.quantisers import Unsigned, convolution
 
-LEAK_PERIOD = 200
+LEAK_PERIOD = 256
+"""The longest that the clock can count in `STATE_BITS`."""
 GATE_BITS = 4
 STATE_BITS = 8
 _SIXTEENTH = 0.5**GATE_BITS
