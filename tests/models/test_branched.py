@@ -34,7 +34,8 @@ GRID = Size(48, 32)
 def small(name, folder):
     """A shipped recipe, on a small grid and with four channels a layer."""
     text = re.sub(r"channels = \d+", "channels = 4", recipe_path(name).read_text())
-    (path := folder / f"{name}.toml").write_text(f"{text}\n[front_end]\ngrid = {list(GRID)}\n")
+    network = text[text.index("[network]") :]
+    (path := folder / f"{name}.toml").write_text(f"[front_end]\ngrid = {list(GRID)}\n{network}")
     return path
 
 

@@ -14,6 +14,7 @@ from footfall.events.errors import InputError
 from footfall.models.agreement import tensors_in
 from footfall.models.data.batches import Batch, Batches
 from footfall.models.data.pool import Pool
+from footfall.models.data.sources import SEQUENCE_WINDOWS
 from footfall.models.learning.branch_losses import BranchedLoss
 from footfall.models.learning.losses import BoxLoss, make_loss
 from footfall.models.learning.optimiser import Optimiser
@@ -30,7 +31,7 @@ from footfall.system.output import whole_file
 
 _RARE_LOGIT = -3.0
 _GROUPS = 16
-"""So many groups of lanes take turns. Step after step on the same few scenes would learn those."""
+"""The most groups of lanes that take turns. Many steps on the same few scenes would learn those."""
 
 
 class Point(NamedTuple):
@@ -100,14 +101,16 @@ class Trainer:
         self._unroll = training.unroll if zero else 1
         lanes = max(training.batch // self._unroll, 1)
         self._state = tuple(each.repeat_interleave(lanes, 0).to(self._device) for each in zero)
-        self._waiting = deque([self._state] * (_GROUPS - 1))
+        # In a short run, each group is still to play whole sequences.
+        groups = min(max(training.steps * self._unroll // (2 * SEQUENCE_WINDOWS), 1), _GROUPS)
+        self._waiting = deque([self._state] * (groups - 1))
         self._batches = Batches(
             self._pool,
             recipe.front_end,
             Rng(f"{training.seed} {self.steps}"),
             lanes=lanes,
             sequences=round(lanes * training.sequence_share) if zero else 0,
-            groups=_GROUPS,
+            groups=groups,
             crop=grid,
             forgetting=recipe.has_memory,
             paste_share=training.paste_share,
