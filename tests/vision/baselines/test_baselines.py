@@ -40,6 +40,13 @@ def test_k_means_worked_out():
     assert k_means(places, 2).tolist() == [0, 0, 0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("method", ["hierarchical", "kmeans"])
+def test_faint_clutter_all_over_the_frame_does_not_swallow_a_person(method):
+    frame = np.ones((3, 112, 144), np.uint8)
+    frame[:2, 20:80, 50:70] = 4
+    assert find_clusters(frame, method).tolist() == [[50, 20, 20, 60, 1200]]
+
+
 def test_k_means_parts_two_who_touch_and_leaves_one_whole():
     frame = frame_with((2, 2, 20, 20), (40, 4, 8, 20))
     timed = np.concatenate([frame, np.zeros((1, 32, 64), np.uint8)])

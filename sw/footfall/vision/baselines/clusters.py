@@ -20,7 +20,7 @@ MIN_WEIGHT = 12
 
 MIN_CELLS = 12
 MAX_LINKED_CELLS = 2000
-"""Linkage takes quadratic time, so it gets at most this many of the most active cells."""
+"""Only the most active cells are linked. More would take quadratic time, and join into one."""
 
 TIMED = Stack((LogCount(), ActiveSurface(polarities=False)))
 """The frames for k-means: the counts, and then the time of each cell's last event."""
@@ -36,11 +36,14 @@ def front_end_for(method: Clustering) -> FrontEnd:
 def find_clusters(frame: NDArray[np.uint8], method: Clustering) -> Boxes:
     """A row for each cluster of at least `MIN_CELLS`: x, y, w, h in cells, and its cell count."""
     activity = (frame[:-1] if method == "kmeans" else frame).sum(axis=0)
+    if method != "dbscan" and np.count_nonzero(activity) > MAX_LINKED_CELLS:
+        # A whole level goes at a time, so that no part of the frame is favoured.
+        activity *= activity > np.sort(activity, axis=None)[-MAX_LINKED_CELLS - 1]
     points = np.argwhere(activity)[:, ::-1]
     if len(points) < MIN_CELLS:
         return np.empty((0, 5))
-    weights = activity[points[:, 1], points[:, 0]]
     if method == "dbscan":
+        weights = activity[points[:, 1], points[:, 0]]
         try:
             from sklearn.cluster import DBSCAN
         except ImportError as error:
@@ -52,11 +55,6 @@ def find_clusters(frame: NDArray[np.uint8], method: Clustering) -> Boxes:
     else:
         from scipy.cluster.hierarchy import fcluster, linkage
 
-        if len(points) > MAX_LINKED_CELLS:
-            # A whole level goes at a time, so that no part of the frame is favoured.
-            points = points[weights > np.sort(weights)[-MAX_LINKED_CELLS - 1]]
-            if len(points) < MIN_CELLS:
-                return np.empty((0, 5))
         owners = fcluster(linkage(points, "single"), RADIUS, "distance")
     names, sizes = np.unique(owners[owners >= 0], return_counts=True)
     rows = []
