@@ -74,12 +74,22 @@ def value(number):
 
 def test_a_step_of_the_convlstm_worked_out():
     cell = ConvLstm(Block(channels=1), 1)
-    cell.candidate = pointwise([[1, 2]], [0])
-    cell.gates = pointwise([[2, 0], [0, 2], [0, 0]], [0, 0, 12], 4, None)
-    # With x = 4 and h = 2 the candidate is 8, the input gate 1/2, and the other two gates 3/4.
+    cell.features, cell.recall = pointwise([[2]], [0]), pointwise([[4]], [0], 1, None)
+    cell.gates = pointwise([[1, 0, 0], [0, 1, 2]], [0, 0], 4, None)
+    # With x = 4 and h = 2 the candidate is 8 + 4, the input gate 1/4, and the output gate 3/4.
     y, (h, c) = cell.eval()(value(4), value(2), value(6))
-    assert (c.item(), h.item(), y.item()) == (0.75 * 6 + 0.5 * 8, 6, 6)
+    assert (c.item(), h.item(), y.item()) == (0.75 * 6 + 0.25 * 12, 6, 6)
     assert cell(value(0), value(0), value(6.0625))[1][1].item() == 6.0625
+
+
+def test_the_loss_on_a_gate_worked_out():
+    cell = ConvLstm(Block(channels=1), 1)
+    cell.features, cell.recall = pointwise([[0]], [0]), pointwise([[0]], [0], 1, None)
+    cell.gates = pointwise([[1, 0, 0], [0, 0, 0]], [0, 0], 4, None)
+    cell.train()(value(4), value(0), value(0))
+    # The gate is at 1/4, over 16 cells of which all, one or none fired. A mean counts one more.
+    losses = [cell.gate_loss((torch.arange(16) < n).float().view(1, 1, 4, 4)) for n in (16, 1, 0)]
+    assert torch.stack(losses).tolist() == pytest.approx([0.3 * 0.75 / 2, 0, (0.25 + 3 / 16) / 2])
 
 
 def test_a_neuron_sums_its_responses_and_fires_worked_out():

@@ -112,7 +112,7 @@ def test_a_person_is_a_target_from_when_they_are_made_out_until_they_are_forgott
 
 def test_a_state_goes_on_into_the_next_clip_only_when_nobody_is_left(pool):
     pool.add(Lot([numbered([1, 2]), numbered([3, 4], [2, 2])], []))
-    batches = Batches(pool, FRONT_END, Rng(0), lanes=1, sequences=1, forgetting=True)
+    batches = Batches(pool, FRONT_END, Rng(0), lanes=1, sequences=1, holding=True)
     drawn = [batches.draw() for _ in range(600)]
     clips = [int(batch.frames.max()) > 2 for batch in drawn]
     joins = {
@@ -125,11 +125,21 @@ def test_the_place_that_someone_has_left_is_marked(pool):
     clip = numbered([1, 1, 1, 2], [2, 2, 2, 0])
     clip.boxes[3] = 0
     pool.add(Lot([clip], []))
-    batches = Batches(pool, FRONT_END, Rng(0), lanes=1, sequences=1, forgetting=True)
+    batches = Batches(pool, FRONT_END, Rng(0), lanes=1, sequences=1, holding=True)
     for before, now in pairwise(batches.draw() for _ in range(100)):
         gone = now.frames.max() == 2
         assert now.boxes[0, 3, 4] == (VACATED if gone else PERSON)
         assert not gone or (now.boxes[0, 3, :4] == before.boxes[0, 3, :4]).all()
+
+
+def test_a_single_window_can_be_followed_by_a_pause_with_its_people(pool):
+    pool.add(Lot([numbered([5], [2])], [numbered([0])]))
+    batches = Batches(pool, FRONT_END, Rng(0), lanes=1, pause_share=0.25)
+    pairs = [pair for pair in pairwise(batches.draw() for _ in range(500)) if pair[1].still[0]]
+    assert 70 < len(pairs) < 130
+    for before, pause in pairs:
+        assert before.first[0] and not (pause.first[0] or pause.frames.any())
+        assert (pause.boxes == before.boxes).all() and pause.boxes[0, 3, 4] == PERSON
 
 
 def test_windows_with_a_false_box_come_back_more_often(pool):

@@ -41,6 +41,7 @@ class Training:
     crop: int = 512
     unroll: int = 6
     sequence_share: float = 0.6
+    pause_share: float = 0.0
     hard_share: float = 0.15
     paste_share: float = 0.0
     simulated_share: float = 0.25
@@ -87,6 +88,12 @@ class Recipe:
     @property
     def has_memory(self) -> bool:
         return any(block.memory for block in self.blocks)
+
+    @property
+    def holds(self) -> bool:
+        """Whether it has a state that can keep someone who makes no events."""
+        layers = self.branches.layers if self.branches else ()
+        return self.has_memory or any(layer.cell == "lstm" for layer in layers)
 
     def output_shapes(self, grid: Size) -> list[Shape]:
         if self.branches:

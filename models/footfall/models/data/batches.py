@@ -40,7 +40,7 @@ class Batch(NamedTuple):
 
     `frames` is `(lanes, height, width, channels)`. Each lane has `MAX_BOXES` rows of left, top,
     right and bottom in cells, and `PERSON`, `IGNORED`, or 0 for an unused row. For a network
-    with a memory, the place where someone was last a target is `VACATED` once they have gone.
+    that is `holding`, the place where someone was last a target is `VACATED` once they have gone.
     """
 
     frames: NDArray[np.uint8]
@@ -92,10 +92,13 @@ class Batches:
         sequences: int = 0,
         groups: int = 1,
         crop: Size | None = None,
+        holding: bool = False,
         forgetting: bool = False,
+        pause_share: float = 0.0,
         paste_share: float = 0.0,
     ) -> None:
         self._pool, self._rng, self._forgetting = pool, rng, forgetting
+        self._holding, self._pause_share = holding, pause_share
         self._grid, self._crop = front_end.grid, crop or front_end.grid
         paired = [p.polarities for p in front_end.encoding.parts for _ in range(p.channels)]
         # The second order swaps ON with OFF, as a negative of the scene or its reversal would.
@@ -121,7 +124,11 @@ class Batches:
 
     def _singles(self) -> Iterator[_Window]:
         while True:
-            yield self._single()
+            yield (window := self._single())
+            may_pause = self._pause_share and self._pool.spans["noise"]
+            if may_pause and self._rng.bernoulli(self._pause_share):
+                # Sequences have too few people to teach that those who stop are to be kept.
+                yield next(self._pause(window.boxes, 0))
 
     def _retried(self) -> tuple[Choice, Row] | None:
         """Now and then a window that was mistaken, unless the pool has dropped it since."""
@@ -156,7 +163,7 @@ class Batches:
         """When everyone has left, the next clip mostly meets the state that they left behind."""
         vacant = False
         while True:
-            going_on = vacant and self._forgetting and self._rng.bernoulli(0.7)
+            going_on = vacant and self._holding and self._rng.bernoulli(0.7)
             for window in self._sequence() if self._pool.spans["sequence"] else [self._single()]:
                 yield window._replace(first=window.first and not going_on)
                 nobody = not np.isin(window.boxes[:, 4], (PERSON, IGNORED)).any()
@@ -174,7 +181,7 @@ class Batches:
                 self._pool.unpack(cells), self._orders[negative != backwards]
             )
             targets = as_targets(augmentation.boxes(boxes, self._grid), recognition)
-            if self._forgetting:
+            if self._holding:
                 seen, gone = targets[:, 4] == PERSON, targets[:, 4] == 0
                 last_seen[seen], last_seen[seen, 4] = targets[seen], VACATED
                 targets[gone] = last_seen[gone]

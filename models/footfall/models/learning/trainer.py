@@ -20,7 +20,6 @@ from footfall.models.learning.losses import BoxLoss, make_loss
 from footfall.models.learning.optimiser import Optimiser
 from footfall.models.networks.architecture import recover
 from footfall.models.networks.branched import BranchedNetwork
-from footfall.models.networks.cells import ConvLstm
 from footfall.models.networks.draft import DraftNetwork, round_layers
 from footfall.models.networks.memory import Break, Memory
 from footfall.models.networks.own import OwnNetwork
@@ -112,7 +111,9 @@ class Trainer:
             sequences=round(lanes * training.sequence_share) if zero else 0,
             groups=groups,
             crop=grid,
+            holding=recipe.holds,
             forgetting=recipe.has_memory,
+            pause_share=training.pause_share if zero else 0,
             paste_share=training.paste_share,
         )
 
@@ -152,8 +153,8 @@ class Trainer:
         batches = [self._batches.draw() for _ in range(self._unroll)]
         boxes = self._tensor(np.concatenate([batch.boxes for batch in batches]))
         outputs = self._outputs(batches)
-        gated = (each for each in self.network.modules() if isinstance(each, Memory | ConvLstm))
-        penalty = sum(each.penalty for each in gated)
+        gated = Memory | BranchedNetwork
+        penalty = sum(each.penalty for each in self.network.modules() if isinstance(each, gated))
         if self._recipe.branches:
             first = self._tensor(np.array([batch.first for batch in batches]))
             return self._loss(outputs, boxes, first) + penalty

@@ -39,6 +39,8 @@ class BranchedNetwork(nn.Module):
         super().__init__()
         self.branches, self._channels, self._head_shift = branches, channels, head_shift
         self._remembering = False
+        self.penalty: Tensor | float = 0.0
+        """The loss on its gates in the latest windows."""
         self.layers, self.attention, shallow = nn.ModuleList(), nn.ModuleDict(), 0
         for number, layer in enumerate(branches.layers):
             kind = _CELLS[layer.cell] if layer.cell else Reusing if layer.reuse else Plain
@@ -66,7 +68,7 @@ class BranchedNetwork(nn.Module):
         branches = self.branches
         zeros = () if state else self._zeros(Size(x.shape[3], x.shape[2]))
         old = list(state) or [each.to(x).expand(len(x), -1, -1, -1) for each in zeros]
-        active = (x.sum(1, keepdim=True) > 0).float() if branches.sparse else None
+        frames, active = x, _fired(x) if branches.sparse else None
         shallow, maps, new = None, [], list[Tensor]()
         for number, (layer, module) in enumerate(zip(branches.layers, self.layers, strict=True)):
             count = len(self._state_channels(number))
@@ -80,6 +82,11 @@ class BranchedNetwork(nn.Module):
                 x = x * active
             shallow = x if layer.shallow else shallow
             maps.append(x)
+        if self.training and (cells := [c for c in self.layers if isinstance(c, ConvLstm)]):
+            fired = _fired(frames)
+            if breaks:
+                fired[torch.cat([each.still for each in breaks])] = 0
+            self.penalty = sum(cell.gate_loss(fired) for cell in cells)
         scales = [maps[number] for number in branches.outputs]
         outputs = [head(scale) for head, scale in zip(self.heads, scales, strict=True)]
         if branches.body:
@@ -144,6 +151,10 @@ class BranchedNetwork(nn.Module):
     def constrain(self, rate: float, done: float) -> None:
         for chain in self._chains().values():
             chain.constrain(rate, done)
+
+
+def _fired(frames: Tensor) -> Tensor:
+    return (frames.sum(1, keepdim=True) > 0).float()
 
 
 def _halved(x: Tensor | None) -> Tensor | None:

@@ -8,14 +8,14 @@ BatchNorm's statistics of a few lanes are too noisy to learn from.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from footfall.models.networks.architecture import Block
 from footfall.models.networks.draft import DraftNetwork
-from footfall.models.networks.memory import Break, ajar
+from footfall.models.networks.memory import Break
 from footfall.models.networks.quantisers import Unsigned
 
 Step = tuple[Tensor, tuple[Tensor, ...]]
@@ -25,7 +25,10 @@ THRESHOLD = 2.5
 RESTING = 4
 """A neuron's input is its block's activation less this, so that it can also be inhibited."""
 
-_GATE_SHIFT = 9
+_QUIET, _BUSY = 0.04, 0.15
+"""Shares of the cells under one position of a map that have events."""
+_GATE_SHIFT = 8
+_RECALL_SHIFT = 7
 _ATTENTION_SHIFT = 7
 _SIXTEENTH = 1 / 16
 
@@ -53,8 +56,10 @@ def _in_turn(
     return torch.cat(outputs), state
 
 
-def _gating(block: Block, inputs: int, shift: int, usual: Tensor | float) -> DraftNetwork:
-    """Its weights start large enough to survive rounding: a constant gate would not compile."""
+def _linear_from_noise(
+    block: Block, inputs: int, shift: int, usual: Tensor | float
+) -> DraftNetwork:
+    """Its weights start large enough to survive rounding: a constant map would not compile."""
     chain = linear(block, inputs, shift)
     chain.weights[0].data.normal_()
     chain.head_bias.data[:] = usual
@@ -88,39 +93,52 @@ class Reusing(nn.Module):
 class ConvLstm(nn.Module):
     """The survey's Eq. 10. Clipping takes the place of the sigmoids and of tanh.
 
-    The forget gate is 1 less a gate of 0 to 15/16, so that it can hold `c` exactly. The channels
-    start as moving averages, from slow to fast.
+    The forget gate is 1 less the input gate, which is 0 to 15/16, so it can hold `c` exactly.
+    Untied, they learn to add up the windows, and a late one then looks unlike a single one.
     """
 
     def __init__(self, block: Block, inputs: int) -> None:
         super().__init__()
         channels = block.channels
         self.state_channels = (channels, channels)
-        self.candidate = activated(block, inputs, channels)
-        gates = replace(block, channels=3 * channels)
-        paces = torch.linspace(0.1, 0.8, channels)
-        usual = torch.cat([paces, paces, torch.full([channels], 0.75)])
-        self.gates = _gating(gates, inputs + channels, _GATE_SHIFT, usual)
+        self.features = activated(block, inputs)
+        self.recall = _linear_from_noise(block, channels, _RECALL_SHIFT, 0.0)
+        gates = replace(block, channels=2 * channels, kernel=1, padding=0)
+        self.gates = _linear_from_noise(gates, inputs + 2 * channels, _GATE_SHIFT, 0.8)
         self.round_gate = Unsigned(4, _SIXTEENTH)
         self.round_cell, self.round_hidden = Unsigned(8, _SIXTEENTH), Unsigned(4)
-        self.penalty: Tensor | float = 0.0
-        """A loss on the latest windows, for input and forget gates that let noise change `c`."""
+        self._openings: list[Tensor] = []
+        """The input gate of each of the latest windows, before it is clipped."""
 
     def forward(self, x: Tensor, *state: Tensor, breaks: Sequence[Break] = ()) -> Step:
-        openings: list[Tensor] = []
-        y, state = _in_turn(partial(self._step, openings), x, state, breaks)
-        if breaks:
-            still = torch.cat([each.still for each in breaks])
-            self.penalty = ajar(torch.cat(openings)[still, : 2 * y.shape[1]]) / len(x)
-        return y, state
+        self._openings = []
+        return _in_turn(self._step, torch.cat([x, self.features(x)], 1).float(), state, breaks)
 
-    def _step(self, openings: list[Tensor], x: Tensor, h: Tensor, c: Tensor) -> Step:
-        both = torch.cat([x, h], 1)
-        openings.append(self.gates(both))
-        taken, dropped, shown = map(self.round_gate, openings[-1].chunk(3, 1))
-        c = self.round_cell((1 - dropped) * c + taken * self.candidate(both))
-        h = self.round_hidden(shown * c)
+    def _step(self, x: Tensor, h: Tensor, c: Tensor) -> Step:
+        opening, shown = self.gates(torch.cat([x, h], 1)).chunk(2, 1)
+        if self.training:
+            self._openings.append(opening)
+        taken = self.round_gate(opening)
+        candidate = self.round_hidden(x[:, -h.shape[1] :] + self.recall(h))
+        c = self.round_cell((1 - taken) * c + taken * candidate)
+        h = self.round_hidden(self.round_gate(shown) * c)
         return h, (h, c)
+
+    def gate_loss(self, fired: Tensor) -> Tensor:
+        """For input gates that are shut where many cells `fired`, or ajar where few did.
+
+        The loss on boxes alone takes very long to teach that.
+        """
+        openings = torch.cat(self._openings)
+        density = functional.adaptive_avg_pool2d(fired, (openings.shape[2], openings.shape[3]))
+        shut, ajar = (
+            (excess.clamp(min=0).mean(1, keepdim=True) * where).sum() / (where.sum() + 1)
+            for excess, where in (
+                (1 - openings, density > _BUSY),
+                (openings + 3 * _SIXTEENTH, density < _QUIET),
+            )
+        )
+        return 0.3 * shut + ajar
 
 
 class Spiking(nn.Module):
@@ -154,7 +172,7 @@ class Attention(nn.Module):
     def __init__(self, block: Block, shallow_channels: int) -> None:
         super().__init__()
         where = Block(channels=1, weight_bits=block.weight_bits)
-        self.where = _gating(where, shallow_channels, _ATTENTION_SHIFT, 1.0)
+        self.where = _linear_from_noise(where, shallow_channels, _ATTENTION_SHIFT, 1.0)
         self.round_weight, self.round_weighed = Unsigned(4, 1 / 8), Unsigned(4)
 
     def forward(self, x: Tensor, shallow: Tensor) -> Tensor:
