@@ -1,13 +1,11 @@
-"""Bodies and their kinematics: `python -m benchmarks.bodies [MODEL] [FILMS]`.
+"""Bodies and their falls: `python -m benchmarks.bodies [MODEL] [FILMS]`.
 
 Without a model, the simulator's own boxes and keypoints go through the tracker, as they are and
-with noise. With FOOTFALL_DATA set, cadence is measured on its motion capture. FILMS is a folder of
-recordings of upright people.
+with noise. FILMS is a folder of recordings of upright people.
 """
 
 import logging
 import math
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,16 +21,11 @@ from footfall.events.labels.bodies import KEYPOINTS
 from footfall.runner.host_stages.bodies import tracked_bodies
 from footfall.runner.pipeline import Pipeline
 from footfall.runner.tracking import tracked
-from footfall.scenes.assets import Assets
 from footfall.scenes.filming import Filming
 from footfall.scenes.recordings import Simulation
-from footfall.scenes.rendering.camera import Camera
-from footfall.scenes.rendering.stage import Actor, Stage
-from footfall.scenes.rng import Rng
+from footfall.scenes.rendering.stage import Stage
 from footfall.scenes.sensor import Pixels
-from footfall.scenes.world import people
 from footfall.spec.view import View
-from footfall.vision.bodies.kinematics import Kinematics
 from footfall.vision.results import Body, Detection, Result
 
 SEED, SCENES, WINDOW_US = 9000, 5, 40_000
@@ -57,22 +50,6 @@ def true_tracks(
     for _ in range(round(seconds * 1e6 / WINDOW_US)):
         take = filming.take(WINDOW_US, 1, bodies=True)
         yield take.t_end_us, true_boxes(take.bodies, noise)
-
-
-def cadence_errors(assets: Assets, gaits: Sequence[int], noise: float = 0.0) -> list[float]:
-    """After 3 s of each gait, seen from one of eight sides. Where there is no cadence it is 1."""
-    errors = []
-    for number, gait in enumerate(gaits):
-        stage = Stage(Rng(number), assets, Camera(aspect=4 / 3, focal=1.3, height=1.7, pitch=0.05))
-        (speed, hertz), heading = assets.paces[gait].tolist(), number * math.pi / 4
-        actor = Actor(0, 0, 9, heading, speed=speed, start=1.5, gait=gait, cycles_per_s=hertz)
-        stage.add(actor._replace(track=1), people.dress(stage))
-        motion = Kinematics(View.of(SMALL))
-        *_, (box,) = filter(
-            None, (motion.feed(*each) for each in true_tracks(stage, SMALL, 3, noise))
-        )
-        errors.append(abs((box.body.steps_per_minute or 0) / (120 * hertz) - 1))
-    return errors
 
 
 def notices(results: Sequence[Result], bodies: np.ndarray) -> tuple[int, int, int]:
@@ -134,14 +111,6 @@ def score_model(model: str, films: str | None) -> None:
 def main(model: str | None = None, films: str | None = None) -> None:
     if model:
         score_model(model, films)
-    elif data := os.environ.get("FOOTFALL_DATA"):
-        assets, made = Assets.from_folders([Path(data, "scenes/cmu-walks")]), 321
-        for noise in NOISES:
-            errors = np.array(cadence_errors(assets, range(made, len(assets.poses)), noise))
-            print(
-                f"cadence, noise of {noise}: {np.sum(errors <= 0.1)} of {len(errors)} walks within "
-                f"10%, {np.sum(errors == 1)} with none, median error {np.median(errors):.1%}"
-            )
     for scenario, seconds in (("falls", 60), ("chores", 120)):
         runs = [falls_in(scenario, seconds, SEED + n, model) for n in range(SCENES)]
         for name in runs[0]:

@@ -5,10 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from benchmarks.bodies import cadence_errors, true_tracks
+from benchmarks.bodies import true_tracks
+from benchmarks.cadence import cadence_errors
 from footfall.events.labels.bodies import KEYPOINTS
-from footfall.scenes.assets import Assets
+from footfall.scenes.materials.gaits import procedural_gaits
 from footfall.scenes.rendering.stage import Actor
+from footfall.scenes.rng import Rng
 from footfall.scenes.world import people
 from footfall.spec.view import View
 from footfall.vision.bodies.kinematics import Kinematics, identified
@@ -41,9 +43,9 @@ def test_someone_who_stands_has_no_cadence():
 
 
 def test_cadence_from_any_side():
-    assets = Assets.procedural()
-    errors = cadence_errors(assets, assets.groups["walk"][:6] + assets.groups["run"][:2])
-    assert np.abs(errors).max() < 0.1
+    gaits = procedural_gaits(Rng(0), 96)
+    walks, runs = ([gait for gait in gaits if gait.kind == kind] for kind in ("walk", "run"))
+    assert max(cadence_errors(walks[:6] + runs[:2])) < 0.1
 
 
 @pytest.mark.parametrize("action", ["fall", "bend", "sit"])

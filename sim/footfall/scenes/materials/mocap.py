@@ -1,5 +1,6 @@
 """Walking gaits from motion capture in the ASF/AMC format, with the CMU skeleton's bone names."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,13 @@ class _Bone(NamedTuple):
 
 
 def read_gait(skeleton: Path, motion: Path) -> Gait | None:
-    """One stride of the clip, made to loop on the spot. None if it holds no steady stride."""
+    """The middle one of the clip's strides. None if it holds no steady stride."""
+    strides = read_strides(skeleton, motion)
+    return strides[len(strides) // 2] if strides else None
+
+
+def read_strides(skeleton: Path, motion: Path) -> list[Gait]:
+    """Each steady stride of the clip, made to loop on the spot."""
     try:
         joints = _joints(_read_skeleton(skeleton), _read_motion(motion))
     except (ValueError, KeyError, IndexError) as error:
@@ -34,7 +41,14 @@ def read_gait(skeleton: Path, motion: Path) -> Gait | None:
             f"{motion}: not motion capture for the CMU skeleton in {skeleton.name} ({error!r}). "
             "Take it out of the assets folder."
         ) from error
-    return _stride(joints)
+    travel = np.gradient(joints[:, PELVIS], axis=0) * (1, 0, 1)
+    lead = ((joints[:, ANKLE] - joints[:, ANKLE + RIGHT]) * travel).sum(axis=1)
+    passes = np.flatnonzero((lead[:-1] < 0) & (lead[1:] >= 0))
+    return [
+        _stride(joints, first, last)
+        for first, last in pairwise(passes.tolist())
+        if 0.55 < (last - first) / FRAMES_PER_S < 2
+    ]
 
 
 def _read_skeleton(path: Path) -> dict[str, _Bone]:
@@ -77,16 +91,9 @@ def _joints(bones: dict[str, _Bone], motion: dict[str, NDArray[np.float64]]) -> 
     return np.stack([ends[name] for name in _ENDS], axis=1)
 
 
-def _stride(joints: NDArray[np.float64]) -> Gait | None:
-    travel = np.gradient(joints[:, PELVIS], axis=0) * (1, 0, 1)
-    lead = ((joints[:, ANKLE] - joints[:, ANKLE + RIGHT]) * travel).sum(axis=1)
-    passes = np.flatnonzero((lead[:-1] < 0) & (lead[1:] >= 0))
-    spans = np.diff(passes) / FRAMES_PER_S
-    steady = np.flatnonzero((spans > 0.55) & (spans < 2))
-    if not len(steady):
-        return None
-    chosen = steady[len(steady) // 2]
-    cycle = joints[np.linspace(passes[chosen], passes[chosen + 1], PHASES + 1).round().astype(int)]
+def _stride(joints: NDArray[np.float64], first: int, last: int) -> Gait:
+    seconds = (last - first) / FRAMES_PER_S
+    cycle = joints[np.linspace(first, last, PHASES + 1).round().astype(int)]
     step = cycle[-1, PELVIS] - cycle[0, PELVIS]
     # Taking out each joint's drift both removes the travel and closes the loop.
     cycle = (cycle - np.linspace(0, 1, PHASES + 1)[:, None, None] * (cycle[-1] - cycle[0]))[:-1]
@@ -94,5 +101,5 @@ def _stride(joints: NDArray[np.float64]) -> Gait | None:
     centre[1] = cycle[:, [TOE, TOE + RIGHT], 1].min()
     cycle = (cycle - centre) @ Rotation.from_euler("y", np.arctan2(step[0], step[2])).as_matrix()
     scale = (gaits.HEAD_HEIGHT_M - 0.05) / cycle[:, HEAD, 1].mean()
-    speed = float(np.hypot(step[0], step[2]) * scale / spans[chosen])
-    return Gait("walk", cycle * scale + (0, 0.03, 0), speed, float(1 / spans[chosen]))
+    speed = float(np.hypot(step[0], step[2]) * scale / seconds)
+    return Gait("walk", cycle * scale + (0, 0.03, 0), speed, 1 / seconds)
