@@ -26,6 +26,7 @@ from footfall.scenes.recordings import Simulation
 from footfall.scenes.rendering.stage import Stage
 from footfall.scenes.sensor import Pixels
 from footfall.spec.view import View
+from footfall.vision.metrics.bodies import body_figures
 from footfall.vision.results import Body, Detection, Result
 
 SEED, SCENES, WINDOW_US = 9000, 5, 40_000
@@ -93,7 +94,7 @@ def score_model(model: str, films: str | None) -> None:
         for scenario in ("street", "crowd", "chores"):
             api.simulate(folder, scenario=scenario, **same)
         scores = api.evaluate(folder, model=model, resamples=0, batch=api.Batch(jobs=1))
-    for name in ("ap50", "recall", "right_keypoints", "outline_iou", "distance_error"):
+    for name in ("ap50", "recall", *body_figures([])):
         print(f"{name}: {scores[name]:.3f}")
     upright, falls = [], 0
     for path in sorted(Path(films).rglob("*.npz")) if films else ():

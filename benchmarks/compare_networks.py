@@ -19,7 +19,6 @@ TRAINING = {
     "batch": 72,
     "draft_share": 1,
     "memory_share": 0.5,
-    "sequence_share": 0.17,
     "rounding_share": 0.2,
     "draft_rate": 0.01,
     "validation": 100,

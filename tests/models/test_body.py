@@ -9,8 +9,8 @@ import torch
 
 from footfall import api
 from footfall.events.arrays import Size
+from footfall.events.labels.bodies import OTHER_SIDE
 from footfall.models.data.batches import PERSON, Batches
-from footfall.models.data.bodies import OTHER_SIDE
 from footfall.models.data.pool import Pool
 from footfall.models.data.sources import Source
 from footfall.models.learning.branch_losses import body_loss
@@ -37,22 +37,25 @@ def test_batches_hold_the_bodies_of_whole_people(tmp_path):
 
 
 def test_the_loss_worked_out():
-    targets = torch.zeros(CHANNELS)
+    targets = torch.zeros(MASK.stop)
     targets[POINTS], targets[MASK] = torch.arange(26) / 4, torch.nan
     rows = torch.cat([torch.tensor([12, 4, 28, 20, PERSON]), targets])[None, None]
 
-    def loss(values):
+    def loss(values, swapped=-20.0):
         # Only the position at the box's centre, cell (20, 12), is right.
         output = torch.full((1, CHANNELS, 4, 6), 9.0)
-        output[0, :, 1, 2] = values.nan_to_num()
+        output[0, :, 1, 2] = torch.cat([values.nan_to_num(), torch.tensor([swapped])])
         return body_loss(output, rows, 8).item()
 
     taller, crossed = targets.clone(), targets.clone()
     taller[HEIGHT] = 1
     crossed[POINTS] = targets[POINTS].view(13, 2)[OTHER_SIDE].flatten()
-    # A mean is over one person more than there are. Each of 24 values is 3 from its twin's.
-    expected = [0, 1 / 5 / 2, 0.3 * 24 * 3 / 8 / 2]
-    assert [loss(each) for each in (targets, taller, crossed)] == pytest.approx(expected, abs=1e-4)
+    aside = targets + (torch.arange(MASK.stop) == 4)
+    # A mean is over one person more than there are.
+    losses = [loss(each) for each in (targets, taller, aside)]
+    assert losses == pytest.approx([0, 1 / 5 / 2, 1 / 8 / 2], abs=1e-4)
+    losses = [loss(crossed, swapped) for swapped in (20.0, 0.0, -20.0)]
+    assert losses == pytest.approx([0, np.log(2) / 2, 20 / 2], abs=1e-4)
 
 
 def test_a_trained_model_gives_bodies_in_every_command(footfall, tmp_path):
@@ -77,3 +80,13 @@ def test_a_trained_model_gives_bodies_in_every_command(footfall, tmp_path):
     boxes("--kinematics")
     refused = footfall("detect", "a.npz", "--kinematics")
     assert refused.status == 2 and "--model body" in refused.err
+
+
+def test_the_shipped_model_gives_the_same_bodies_on_golden_and_onnx(tmp_path):
+    (path,) = api.simulate(tmp_path / "a.npz", seconds=0.4, seed=3, grey=False, bodies=True)
+    golden, onnx = (
+        [result.boxes for result in api.detect(path, model="body", backend=backend)]
+        for backend in ("golden", "onnx")
+    )
+    assert golden == onnx
+    assert api.evaluate(path, model="body", resamples=0)["unsided_keypoints"] > 0.75

@@ -14,6 +14,7 @@ _NAMES = {
     "false_alarm_rate": "False alarms per empty window",
     "idf1": "IDF1",
     "right_keypoints": "Keypoints within 0.1 heights",
+    "unsided_keypoints": "The same, sides either way round",
     "outline_iou": "Mean outline IoU",
     "distance_error": "Median distance error",
 }

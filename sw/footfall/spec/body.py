@@ -16,7 +16,9 @@ HEIGHT = POINTS.stop
 """The logarithm of the box's height in metres, times `GAIN`."""
 MASK = slice(HEIGHT + 1, HEIGHT + 1 + MASK_SHAPE[0] * MASK_SHAPE[1])
 """Row by row, the logit that the person is seen in each part of the box."""
-CHANNELS = MASK.stop
+SWAPPED = MASK.stop
+"""The logit that the keypoints which `POINTS` gives as left are the right ones, and the reverse."""
+CHANNELS = SWAPPED + 1
 GAIN = 8
 
 DEFAULT_FOCAL = 1.3

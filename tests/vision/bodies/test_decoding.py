@@ -29,8 +29,8 @@ def label():
     return body
 
 
-def decoded(targets, box=BOX, view=None, focal_px=250):
-    values = targets.astype(float)
+def decoded(targets, box=BOX, view=None, focal_px=250, swapped=-1.0):
+    values = np.r_[targets, swapped]
     values[MASK] = 2 * values[MASK] - 1
     everywhere = np.broadcast_to(values[:, None, None], (CHANNELS, 14, 18))
     return with_bodies([box], everywhere, GRID, view or View.of(SENSOR), focal_px)[0]
@@ -42,6 +42,12 @@ def test_targets_decode_to_their_label():
     assert list(body.keypoints.values()) == pytest.approx(label()[0]["keypoints"])
     assert np.r_[np.min(body.outline, 0), np.max(body.outline, 0)].tolist() == [124, 62, 144, 162]
     assert body.distance_m == 5
+
+
+def test_the_last_channel_swaps_the_names():
+    own, other = (decoded(body_targets(label()[0]), swapped=each).body for each in (-1.0, 1.0))
+    assert other.keypoints["right_knee"] == own.keypoints["left_knee"]
+    assert other.keypoints["head"] == own.keypoints["head"]
 
 
 def test_distance_follows_the_lens_and_the_angle():
@@ -85,7 +91,14 @@ def test_scores_worked_out():
     tally = BodyTally()
     list(tally.watch([Result("a", 0, 40_000, boxes), Result("a", 0, 80_000, boxes)], label(), 0.5))
     expected = {"right_keypoints": 10 / 13, "outline_iou": 0.5, "distance_error": 0.2}
+    expected["unsided_keypoints"] = 10 / 13
     assert body_figures([tally]) == pytest.approx(expected, abs=0.03)
+
+
+def test_swapped_sides_count_only_among_the_unsided_keypoints():
+    tally = BodyTally()
+    tally.add(decoded(body_targets(label()[0]), swapped=1.0).body, label()[0])
+    assert (tally.keypoints, tally.unsided) == ([1 / 13], [1])
 
 
 def test_bodies_go_through_json_and_into_coco(tmp_path):

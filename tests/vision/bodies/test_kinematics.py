@@ -35,6 +35,15 @@ def test_an_angular_velocity_worked_out():
         )
 
 
+def test_names_that_change_sides_are_no_motion():
+    motion, legs = Kinematics(View.of(SIZE)), [(30.0, 70.0), (70.0, 70.0)]
+    for n in range(8):
+        pose = {name: (50.0, 10.0 + 5 * (k % 6)) for k, name in enumerate(KEYPOINTS)}
+        pose |= {"left_ankle": legs[n // 2 % 2], "right_ankle": legs[1 - n // 2 % 2]}
+        (box,) = motion.feed(n * 40_000, [figure(**pose)])
+        assert n == 0 or not any(box.body.limb_rad_s.values())
+
+
 def test_someone_who_stands_has_no_cadence():
     motion, rng = Kinematics(View.of(SIZE)), np.random.default_rng(0)
     for n in range(90):

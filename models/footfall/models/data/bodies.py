@@ -5,19 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.events.labels.bodies import LIMB_JOINTS, outline_of
-from footfall.spec.body import CHANNELS, GAIN, HEIGHT, MASK, MASK_SHAPE, POINTS
+from footfall.events.labels.bodies import OTHER_SIDE, outline_of
+from footfall.spec.body import GAIN, HEIGHT, MASK, MASK_SHAPE, POINTS
 
 WHOLE = 0.95
 """A body is relative to its box, so it is unknown once a crop leaves less of that than this."""
 
-OTHER_SIDE = np.r_[0, 1 + np.roll(np.arange(2 * len(LIMB_JOINTS)), len(LIMB_JOINTS))]
-"""Each keypoint's twin."""
-
 
 def body_targets(body: Any) -> NDArray[np.float32]:
     """From a `BODY`. In place of logits, the mask has the share of each part that is covered."""
-    targets, corner, size = np.full(CHANNELS, np.nan, np.float32), body["box"][:2], body["box"][2:]
+    targets, corner, size = np.full(MASK.stop, np.nan, np.float32), body["box"][:2], body["box"][2:]
     targets[POINTS] = GAIN * ((body["keypoints"] - corner) / size - 0.5).ravel()
     if body["height_m"] > 0:
         targets[HEIGHT] = GAIN * np.log(body["height_m"])

@@ -12,7 +12,7 @@ from footfall.models.data.bodies import WHOLE
 from footfall.scenes.labelling import Support
 from footfall.scenes.noise import add_noise, haze
 from footfall.scenes.rng import Rng
-from footfall.spec.body import CHANNELS
+from footfall.spec.body import MASK
 from footfall.spec.encodings import COUNTER_BITS
 from footfall.spec.front_end import FrontEnd
 from footfall.spec.settings import Settings
@@ -140,7 +140,7 @@ def _clip(
     # Windows start at the first event.
     for window in windows([_ORIGIN, events], front_end, settings):
         frames[window.t_start_us // settings.window_us] = window.frame
-    width = 5 if moments[0].bodies is None else 5 + CHANNELS
+    width = 5 if moments[0].bodies is None else 5 + MASK.stop
     boxes = np.zeros((len(moments), MAX_BOXES, width), np.float32)
     slots: dict[int, int] = {}
     for moment, frame, rows in zip(moments, frames, boxes, strict=True):

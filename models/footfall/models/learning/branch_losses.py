@@ -7,17 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from footfall.events.arrays import Size
-from footfall.events.labels.bodies import KEYPOINTS
+from footfall.events.labels.bodies import OTHER_SIDE
 from footfall.models.data.batches import PERSON
-from footfall.models.data.bodies import OTHER_SIDE
 from footfall.models.learning.losses import make_loss
 from footfall.models.networks.branches import Branches
 from footfall.models.recipe import Recipe
-from footfall.spec.body import GAIN, HEIGHT, MASK, POINTS
+from footfall.spec.body import GAIN, HEIGHT, MASK, POINTS, SWAPPED
 
 _LEAST_CELLS = 10
-_LEGS = [n for n, name in enumerate(KEYPOINTS) if name.endswith(("hip", "knee", "ankle"))]
-_ARMS = [n for n in range(1, len(KEYPOINTS)) if n not in _LEGS]
 
 
 class BranchedLoss(nn.Module):
@@ -52,27 +49,27 @@ def body_loss(output: Tensor, rows: Tensor, stride: int) -> Tensor:
     places = (low + high) / (stride * rows.new_tensor(output.shape[:1:-1])) - 1
     read = functional.grid_sample(output, places[:, None], "bilinear", "border", False)
     people = (rows[..., 4] == PERSON) & (high[..., 1] - low[..., 1] >= _LEAST_CELLS)
-    read, sides, targets = read[:, :, 0].mT[people], (high - low)[people], rows[people][:, 5:]
+    read, sizes, targets = read[:, :, 0].mT[people], (high - low)[people], rows[people][:, 5:]
     known, targets = ~targets.isnan(), targets.nan_to_num()
 
     def mean(errors: Tensor, channel: int) -> Tensor:
         return (errors * known[:, channel]).sum() / (known[:, channel].sum() + 1)
 
     points, wanted = (each[:, POINTS].unflatten(1, (-1, 2)) for each in (read, targets))
-    shares = (sides / sides.amax(1, keepdim=True))[:, None]
+    shares = (sizes / sizes.amax(1, keepdim=True))[:, None]
     straight, crossed = (
         # Someone at the frame's edge can have keypoints many boxes away.
-        ((points - each.clamp(-2 * GAIN, 2 * GAIN)).abs() * shares).sum(2)
+        ((points - each.clamp(-2 * GAIN, 2 * GAIN)).abs() * shares).sum((1, 2))
         for each in (wanted, wanted[:, OTHER_SIDE])
     )
-    pose = straight[:, 0]
-    for pair in (_ARMS, _LEGS):
-        # From the side, events seldom tell which leg is which. Held to the names alone, a network
-        # would put both between the two.
-        named = straight[:, pair].sum(1)
-        pose = pose + 0.3 * named + 0.7 * named.minimum(crossed[:, pair].sum(1))
+    # Events often leave it open which side is which. Held to the names, a network would put both
+    # legs between the two. So the pose counts either way round, and the names are learnt apart.
+    pose = straight.minimum(crossed)
+    sides = functional.binary_cross_entropy_with_logits(
+        read[:, SWAPPED], (crossed < straight).float(), reduction="none"
+    )
     height = (read[:, HEIGHT] - targets[:, HEIGHT]).abs()
     mask = functional.binary_cross_entropy_with_logits(
         read[:, MASK], targets[:, MASK], reduction="none"
     )
-    return mean(pose, 0) / 8 + mean(height, HEIGHT) / 5 + 2 * mean(mask.mean(1), MASK.start)
+    return mean(pose / 8 + sides, 0) + mean(height, HEIGHT) / 5 + 2 * mean(mask.mean(1), MASK.start)

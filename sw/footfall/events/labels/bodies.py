@@ -11,6 +11,8 @@ from footfall.events.errors import InputError, naming
 LIMB_JOINTS = ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 KEYPOINTS = ("head", *(f"{side}_{joint}" for side in ("left", "right") for joint in LIMB_JOINTS))
 """The thirteen of DHP19. Left and right are the person's own."""
+OTHER_SIDE = np.r_[0, 1 + np.roll(np.arange(2 * len(LIMB_JOINTS)), len(LIMB_JOINTS))]
+"""Each keypoint's twin."""
 
 LIMBS = {
     f"{side}_{limb}": (f"{side}_{upper}", f"{side}_{lower}")

@@ -8,8 +8,8 @@ from contourpy import contour_generator
 from numpy.typing import NDArray
 
 from footfall.events.arrays import Size
-from footfall.events.labels.bodies import KEYPOINTS
-from footfall.spec.body import DEFAULT_FOCAL, GAIN, HEIGHT, MASK, MASK_SHAPE, POINTS
+from footfall.events.labels.bodies import KEYPOINTS, OTHER_SIDE
+from footfall.spec.body import DEFAULT_FOCAL, GAIN, HEIGHT, MASK, MASK_SHAPE, POINTS, SWAPPED
 from footfall.spec.view import SCALE_FRACTION_BITS, View
 from footfall.vision.coordinates import from_upright, to_upright
 from footfall.vision.results import Body, Detection
@@ -32,9 +32,10 @@ def with_bodies(
         corners = to_upright(np.array([box[:2], (box.x + box.w, box.y + box.h)]), view)
         centre, size = corners.mean(axis=0), np.abs(corners[1] - corners[0])
         read = _between(values, centre * cells / stride - 0.5)
+        pose = read[POINTS].reshape(-1, 2) / GAIN
         points, outline = (
             from_upright(centre + shares * size, view).round(1).tolist()
-            for shares in (read[POINTS].reshape(-1, 2) / GAIN, _outline(read[MASK]))
+            for shares in (pose[OTHER_SIDE] if read[SWAPPED] > 0 else pose, _outline(read[MASK]))
         )
         depth = focal * math.exp(min(read[HEIGHT] / GAIN, 3)) / size[1]
         aside = math.dist((box.x + box.w / 2, box.y + box.h / 2), np.divide(view.sensor, 2))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.events.labels.bodies import KEYPOINTS, LIMBS
+from footfall.events.labels.bodies import KEYPOINTS, LIMBS, OTHER_SIDE
 from footfall.spec.view import View
 from footfall.vision.coordinates import to_upright
 from footfall.vision.matching import overlaps
@@ -115,7 +115,12 @@ def angular_velocities(times: Floats, points: Floats) -> dict[str, float] | None
     count = max(int(np.count_nonzero(times >= -TURNING_S)), 2)
     if len(times) < 2 or times[-2] < -2 * TURNING_S:
         return None
-    bones, times = points[-count:, _LOWER] - points[-count:, _UPPER], times[-count:]
+    points, times = points[-count:].copy(), times[-count:]
+    for earlier, later in zip(points[-2::-1], points[::-1], strict=False):
+        # A network can exchange left and right from one window to the next, which is no motion.
+        if np.vdot(later, earlier - earlier[OTHER_SIDE]) < 0:
+            earlier[:] = earlier[OTHER_SIDE]
+    bones = points[:, _LOWER] - points[:, _UPPER]
     angles, times = (
         np.unwrap(np.arctan2(bones[..., 0], bones[..., 1]), axis=0),
         times - times.mean(),

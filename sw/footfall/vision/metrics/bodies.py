@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from footfall.events.labels.bodies import OUTLINE_SHAPE, outline_of
+from footfall.events.labels.bodies import OTHER_SIDE, OUTLINE_SHAPE, outline_of
 from footfall.vision.matching import overlaps
 from footfall.vision.metrics.protocol import MIN_TOLERANCE_US
 from footfall.vision.results import Body, Result
@@ -20,9 +20,10 @@ NEAR = 0.1
 
 @dataclass
 class BodyTally:
-    """For each person who was found: the share of right keypoints, and the other two errors."""
+    """For each person who was found: the shares of right keypoints, and the other two errors."""
 
     keypoints: list[float] = field(default_factory=list)
+    unsided: list[float] = field(default_factory=list)
     outlines: list[float] = field(default_factory=list)
     distances: list[float] = field(default_factory=list)
 
@@ -48,8 +49,11 @@ class BodyTally:
 
     def add(self, body: Body, label: Any) -> None:
         if np.isfinite(label["keypoints"]).all():
-            errors = np.linalg.norm(list(body.keypoints.values()) - label["keypoints"], axis=1)
-            self.keypoints.append(float(np.mean(errors <= NEAR * label["box"][2:].max())))
+            ways = np.array(list(body.keypoints.values()))[[np.sort(OTHER_SIDE), OTHER_SIDE]]
+            errors = np.linalg.norm(ways - label["keypoints"], axis=2)
+            named, swapped = np.mean(errors <= NEAR * label["box"][2:].max(), axis=1).tolist()
+            self.keypoints.append(named)
+            self.unsided.append(max(named, swapped))
         if label["distance_m"] > 0:
             self.distances.append(float(abs(body.distance_m / label["distance_m"] - 1)))
         if label["outline"].any():
@@ -79,6 +83,7 @@ def body_figures(tallies: Sequence[BodyTally]) -> dict[str, float | None]:
 
     return {
         "right_keypoints": joined("keypoints", np.mean),
+        "unsided_keypoints": joined("unsided", np.mean),
         "outline_iou": joined("outlines", np.mean),
         "distance_error": joined("distances", np.median),
     }
