@@ -55,7 +55,9 @@ def test_the_loss_worked_out():
     losses = [loss(each) for each in (targets, taller, aside)]
     assert losses == pytest.approx([0, 1 / 5 / 2, 1 / 8 / 2], abs=1e-4)
     losses = [loss(crossed, swapped) for swapped in (20.0, 0.0, -20.0)]
-    assert losses == pytest.approx([0, np.log(2) / 2, 20 / 2], abs=1e-4)
+    # Each of 24 values is 3 from its twin's.
+    misnamed = 0.75 * 24 * 3 / 8
+    assert losses == pytest.approx([0, (np.log(2) + misnamed) / 2, (20 + misnamed) / 2], abs=1e-4)
 
 
 def test_a_trained_model_gives_bodies_in_every_command(footfall, tmp_path):

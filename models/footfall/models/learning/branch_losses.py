@@ -15,6 +15,7 @@ from footfall.models.recipe import Recipe
 from footfall.spec.body import GAIN, HEIGHT, MASK, POINTS, SWAPPED
 
 _LEAST_CELLS = 10
+_NAMED = 0.75
 
 
 class BranchedLoss(nn.Module):
@@ -62,9 +63,10 @@ def body_loss(output: Tensor, rows: Tensor, stride: int) -> Tensor:
         ((points - each.clamp(-2 * GAIN, 2 * GAIN)).abs() * shares).sum((1, 2))
         for each in (wanted, wanted[:, OTHER_SIDE])
     )
-    # Events often leave it open which side is which. Held to the names, a network would put both
-    # legs between the two. So the pose counts either way round, and the names are learnt apart.
-    pose = straight.minimum(crossed)
+    # Events often leave it open which side is which. Held to the names alone, a network would put
+    # both legs between the two. So the pose counts in part either way round.
+    named = crossed.where(read[:, SWAPPED] > 0, straight)
+    pose = _NAMED * named + (1 - _NAMED) * straight.minimum(crossed)
     sides = functional.binary_cross_entropy_with_logits(
         read[:, SWAPPED], (crossed < straight).float(), reduction="none"
     )

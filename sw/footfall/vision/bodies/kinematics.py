@@ -23,9 +23,9 @@ TURNING_S = 0.13
 
 STANDING_S = 1.5
 """Someone's standing height is that of their tallest box in this time."""
-BOX_DROP, BOX_DROP_S = 0.28, 0.6
-HEAD_DROP, HEAD_DROP_S = 0.15, 0.25
-LOW_HEAD = 0.36
+BOX_DROP, BOX_DROP_S = 0.24, 0.6
+HEAD_DROP, HEAD_DROP_S = 0.24, 0.25
+LOW_HEAD = 0.38
 """A fall's least drops, their times, and the most that its head ends above the ankles."""
 
 _STEPS_HZ = np.arange(1.0, 3.6, 0.02)
