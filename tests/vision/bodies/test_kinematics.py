@@ -88,9 +88,10 @@ def upside_down(box):
     return box._replace(x=x, y=y, body=box.body._replace(keypoints=keypoints))
 
 
-@pytest.mark.parametrize(("top", "falls"), [(0, 0), (60, 1)])
-def test_keypoints_that_collapse_inside_an_upright_box_are_no_fall(top, falls):
-    motion, low = Kinematics(View.of(SIZE)), figure(head=(50, 68))._replace(y=top, h=90 - top)
+@pytest.mark.parametrize(("top", "width", "falls"), [(0, 40, 0), (60, 10, 0), (60, 40, 1)])
+def test_keypoints_that_collapse_in_an_upright_box_or_a_sliver_are_no_fall(top, width, falls):
+    motion = Kinematics(View.of(SIZE))
+    low = figure(head=(50, 68))._replace(y=top, w=width, h=90 - top)
     fed = [motion.feed(n * 40_000, [low if n > 20 else figure()]) for n in range(40)]
     assert sum(bool(box.body.fall) for (box,) in fed) == falls
 

@@ -27,6 +27,8 @@ BOX_DROP, BOX_DROP_S = 0.24, 0.6
 HEAD_DROP, HEAD_DROP_S = 0.24, 0.25
 LOW_HEAD = 0.38
 """A fall's least drops, their times, and the most that its head ends above the ankles."""
+LEAST_WIDTH = 0.2
+"""Nobody on the ground is so narrow, but the last leg of someone who leaves the frame is."""
 
 _STEPS_HZ = np.arange(1.0, 3.6, 0.02)
 _HEAD = KEYPOINTS.index("head")
@@ -106,7 +108,7 @@ class Kinematics:
         return body._replace(
             steps_per_minute=cadence(times, points),
             limb_rad_s=angular_velocities(times, points),
-            fall=_falls(history, times, points) or None,
+            fall=_falls(history, times, points, np.ptp(corners[:, 0])) or None,
         )
 
 
@@ -156,7 +158,7 @@ def _power(waves: NDArray[np.complex128], values: Floats) -> Floats:
     return 2 * (np.abs(waves @ (values - values.mean(axis=0)) / len(values)) ** 2).sum(axis=1)
 
 
-def _falls(history: _History, times: Floats, points: Floats) -> bool:
+def _falls(history: _History, times: Floats, points: Floats, width: float) -> bool:
     """Whether this is the window in which a fall is noticed.
 
     The box has to drop too, since a network's keypoints can collapse inside an upright one.
@@ -176,6 +178,7 @@ def _falls(history: _History, times: Floats, points: Floats) -> bool:
         raw[-1, 0] - tops[times >= -BOX_DROP_S].min() > BOX_DROP * standing
         and heads[-1] - heads[times >= -HEAD_DROP_S].min() > HEAD_DROP * standing
         and height < LOW_HEAD * standing
+        and width > LEAST_WIDTH * standing
     ):
         history.fell_from = float(standing)
     return bool(history.fell_from)
