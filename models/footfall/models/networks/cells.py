@@ -56,9 +56,7 @@ def _in_turn(
     return torch.cat(outputs), state
 
 
-def _linear_from_noise(
-    block: Block, inputs: int, shift: int, usual: Tensor | float
-) -> DraftNetwork:
+def _linear_from_noise(block: Block, inputs: int, shift: int, usual: float) -> DraftNetwork:
     """Its weights start large enough to survive rounding: a constant map would not compile."""
     chain = linear(block, inputs, shift)
     chain.weights[0].data.normal_()
